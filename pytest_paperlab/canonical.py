@@ -1,0 +1,36 @@
+"""Canonical JSON and the ``sha256:`` hashes built on it."""
+
+import hashlib
+import json
+from pathlib import Path
+
+_ENCODER = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
+)
+
+
+def canonical_json(value: object) -> str:
+    """Sorted keys, no spaces, non-ASCII as it is; NaN and infinity raise ValueError."""
+    return _ENCODER.encode(value)
+
+
+def json_bytes(text: str) -> bytes:
+    """JSON text as UTF-8. A lone surrogate, which models do emit, becomes its JSON escape."""
+    return text.encode("utf-8", "backslashreplace")
+
+
+def digest(value: object) -> bytes:
+    return hashlib.sha256(json_bytes(canonical_json(value))).digest()
+
+
+def json_hash(value: object) -> str:
+    return "sha256:" + digest(value).hex()
+
+
+def file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def file_hash(path: Path) -> str:
+    return "sha256:" + file_digest(path).hex()

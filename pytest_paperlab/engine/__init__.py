@@ -1,0 +1,1 @@
+"""Runs an evaluation of either kind: which rows, in what order, and to what verdict."""

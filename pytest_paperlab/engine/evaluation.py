@@ -1,0 +1,84 @@
+"""What a kind of evaluation provides, so that running and reporting are written once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_paperlab.engine.options import RunOptions
+
+if TYPE_CHECKING:
+    from pytest_paperlab.engine.model_run import ModelRun
+    from pytest_paperlab.inference.estimates import Estimate
+    from pytest_paperlab.results.gate_config import Gate
+    from pytest_paperlab.results.result import ModelResult, Result, Rows
+    from pytest_paperlab.results.statistics_config import StatisticsConfig
+
+
+@dataclass(kw_only=True)
+class Evaluation(ABC):
+    """One config, ready to run. Making one reads no dataset, model or key, and writes nothing.
+
+    Each xdist worker has its own, so every method must give the same answer in any process.
+    """
+
+    #: The config file; None for a config made in Python.
+    path: Path | None
+    options: RunOptions
+    labels: Sequence[str]
+    gates: Sequence["Gate"]
+    #: With its ``seed`` filled in.
+    statistics: "StatisticsConfig"
+    #: None keeps everything in memory.
+    output_dir: Path | None
+
+    @property
+    def name(self) -> str:
+        return self.path.name if self.path else "config"
+
+    @abstractmethod
+    def prepare(self) -> "Rows":
+        """Read and check everything that can be refused before a request; write nothing.
+
+        Raises PaperlabError. It is called often, so it keeps what it has read.
+        """
+
+    def begin(self) -> None:
+        """Make the existing ``output_dir`` ready. One process calls it, once, before requests."""
+        return
+
+    @abstractmethod
+    async def measure(self, label: str, run: "ModelRun") -> "ModelResult":
+        """Ask one model, through ``run``, and score it. The engine adds intervals and gates.
+
+        A model that cannot go on is returned with ``stopped`` set; PaperlabError is for a
+        refusal that leaves nothing to report.
+        """
+
+    @abstractmethod
+    def estimate(self, label: str) -> "list[Estimate]":
+        """What measuring this model would take, without sending anything."""
+
+    def row_means(self) -> Collection[str]:
+        """The metrics that are means of row scores from 0 to 1, on which a run can stop early."""
+        return ()
+
+    def must_run_in_full(self) -> str | None:
+        """Why this evaluation may not stop early, if so."""
+        return None
+
+    def facts(self) -> dict[str, str]:
+        """What identifies the evaluation; each becomes a junit property of its items."""
+        return {}
+
+    def non_publication_reasons(self, partial: bool = False) -> list[str] | None:
+        """None where publication does not apply. ``partial``: models or rows were left out."""
+        return None
+
+    @abstractmethod
+    def write(self, result: "Result") -> None:
+        """Write this kind's own files to ``output_dir``; the shared reports are not its job.
+
+        Under xdist it may be called again in the same run, with more models.
+        """

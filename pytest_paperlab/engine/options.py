@@ -1,0 +1,33 @@
+"""How to run, as opposed to what to measure: the same in pytest, Python and the command."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from pytest_paperlab.inference.messages import Backend, Model
+    from pytest_paperlab.inference.retry import RetryPolicy
+
+#: Returns the backend for a model, or None to leave it to the usual route.
+BackendFactory = Callable[["Model"], "Backend | None"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    #: Overrides what the config says about saved replies.
+    cache: Literal["refresh", "reuse", "replay"] | None = None
+    force_litellm: bool = False
+    #: Where the results folders of run.yaml files go, instead of beside them.
+    out: Path | None = None
+    #: Visit a seeded sample of this many rows.
+    limit: int | None = None
+    #: Visit share I of N, counting from 1, and give no verdict.
+    shard: tuple[int, int] | None = None
+    early_stop: bool = False
+    max_cost: float | None = None
+    dry_run: bool = False
+    snapshot_update: bool = False
+    #: The fields set here replace the config's.
+    retry: "RetryPolicy | None" = None
+    backend: BackendFactory | None = None

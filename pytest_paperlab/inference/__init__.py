@@ -1,0 +1,1 @@
+"""From a request to a reply: routes, retries, pacing, the reply log and prices."""

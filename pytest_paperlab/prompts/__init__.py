@@ -1,0 +1,1 @@
+"""Evaluations written as run.yaml: a table, a prompt, models and metrics."""

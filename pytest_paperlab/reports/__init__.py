@@ -1,0 +1,1 @@
+"""Renders a Result for terminals, Markdown, HTML, Excel and LaTeX."""

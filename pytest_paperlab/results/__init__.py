@@ -1,0 +1,1 @@
+"""What both kinds of evaluation end in: scores, statistics, gates and snapshots."""

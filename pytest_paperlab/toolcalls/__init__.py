@@ -1,0 +1,1 @@
+"""Function-calling evaluations: a published benchmark, candidates and their episodes."""
