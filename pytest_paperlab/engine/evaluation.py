@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_paperlab.engine.options import RunOptions
+from pytest_paperlab.inference.messages import Backend, Model
+from pytest_paperlab.inference.routes import choose_backend, set_apart
 
 if TYPE_CHECKING:
     from pytest_paperlab.engine.model_run import ModelRun
@@ -36,6 +38,13 @@ class Evaluation(ABC):
     @property
     def name(self) -> str:
         return self.path.name if self.path else "config"
+
+    def backend_for(self, model: Model, usual: Backend | None = None) -> Backend:
+        """The ``paperlab_backend`` fixture's choice, else ``usual``, else the model ID's route."""
+        options = self.options
+        if options.backend and (chosen := options.backend(model)):
+            return set_apart(chosen)
+        return usual or choose_backend(model, options.plugins, options.force_litellm)
 
     @abstractmethod
     def prepare(self) -> "Rows":

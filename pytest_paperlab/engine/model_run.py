@@ -12,7 +12,6 @@ from pytest_paperlab.inference.client import Client
 from pytest_paperlab.inference.messages import Backend, Model
 from pytest_paperlab.inference.reply_log import CacheMode
 from pytest_paperlab.inference.retry import RetryPolicy
-from pytest_paperlab.inference.routes import choose_route
 from pytest_paperlab.inference.shared import SharedState
 from pytest_paperlab.results.early_stop import EarlyStop, why_not_early
 
@@ -48,9 +47,8 @@ class ModelRun:
 
         With no ``log`` nothing is saved. The ``paperlab_backend`` fixture outranks ``backend``.
         """
-        options = self.evaluation.options
-        route = choose_route(model, backend, options.backend, options.force_litellm)
-        async with Client(model, route, retry, log, mode, self.shared) as client:
+        backend = self.evaluation.backend_for(model, backend)
+        async with Client(model, backend, retry, log, mode, self.shared) as client:
             self.clients.append(client)
             yield client
 

@@ -1,6 +1,6 @@
 """How to run, as opposed to what to measure: the same in pytest, Python and the command."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -31,3 +31,5 @@ class RunOptions:
     #: The fields set here replace the config's.
     retry: "RetryPolicy | None" = None
     backend: BackendFactory | None = None
+    #: Modules or objects that implement ``pytest_paperlab_*`` hooks.
+    plugins: Sequence[object] = ()

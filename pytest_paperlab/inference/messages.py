@@ -57,6 +57,8 @@ class Reply:
     finish_reason: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    #: How many of the input tokens the provider served from its prompt cache, at a lower price.
+    cached_tokens: int | None = None
     model_version: str | None = None
     cost_usd: float | None = None
     #: The whole chat completion as received. Function-calling candidates are scored on it.
@@ -108,6 +110,12 @@ class RequestFailed(Exception):
 class Backend:
     """One way to reach a model. It makes single attempts: no retries, pacing or saving."""
 
+    #: Where requests go. Part of each saved reply's key, so it holds no credential.
+    endpoint: str = ""
+    #: Whether replies are saved and reused. Code under test must run every time.
+    saved: bool = True
+    #: Whether requests count against a spending limit.
+    billed: bool = True
     #: Settings that were not sent as written, for the report.
     notes: Sequence[str] = ()
 

@@ -1,0 +1,63 @@
+"""HTTP with the limits that every request of ours has."""
+
+import os
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from pytest_paperlab.config.secrets import remember_secrets_in
+
+
+class BodyTooLarge(Exception):
+    pass
+
+
+def open_session(
+    url: str, headers: Mapping[str, str], ca_bundle: Path | None = None
+) -> aiohttp.ClientSession:
+    """A session for one server, with no timeout or connection limit of its own."""
+    parts = urlsplit(url)
+    # aiohttp's `trust_env` looks the proxy up on a thread for every request.
+    proxies = getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(parts.netloc.rpartition("@")[2]):
+        proxy = None
+    elif "://" not in proxy:
+        proxy = f"http://{proxy}"
+    remember_secrets_in(proxy)
+    tls = _tls_context(ca_bundle) if parts.scheme == "https" else True
+    return aiohttp.ClientSession(
+        headers=headers,
+        proxy=proxy,
+        connector=aiohttp.TCPConnector(limit=0, ssl=tls),
+        timeout=aiohttp.ClientTimeout(total=None),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+async def read_body(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
+    """The whole body, decompressed. Raises BodyTooLarge as soon as it passes the limit."""
+    chunks, size = [], 0
+    while chunk := await response.content.readany():
+        size += len(chunk)
+        if size > max_bytes:
+            response.close()
+            raise BodyTooLarge
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _tls_context(ca_bundle: Path | None) -> ssl.SSLContext:
+    variables = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+    if bundle := ca_bundle or next(filter(None, map(os.environ.get, variables)), None):
+        return ssl.create_default_context(cafile=bundle)
+    import certifi
+
+    # The system's store has a company's own authorities, but on some Pythons it is empty.
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context

@@ -1,0 +1,66 @@
+"""What tokens cost, from the config or from the table that ships with LiteLLM."""
+
+import importlib.util
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pytest_paperlab.inference.messages import Model, Reply
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars a token."""
+
+    input: float
+    output: float
+    cached_input: float
+
+    def of_tokens(self, input_tokens: float, output_tokens: float) -> float:
+        return input_tokens * self.input + output_tokens * self.output
+
+    def of_reply(self, reply: Reply) -> float | None:
+        if reply.input_tokens is None or reply.output_tokens is None:
+            return None
+        cached = min(reply.cached_tokens or 0, reply.input_tokens)
+        fresh = self.of_tokens(reply.input_tokens - cached, reply.output_tokens)
+        return fresh + cached * self.cached_input
+
+
+def price_of(model: Model) -> Price | None:
+    """None if the price is not known."""
+    if model.price is not None:
+        per_input, per_output = (price / 1e6 for price in model.price)
+        return Price(per_input, per_output, per_input)
+    if model.provider == "local" or (model.provider == "openrouter" and model.id.endswith(":free")):
+        return Price(0, 0, 0)
+    if model.provider == "python":
+        return None
+    entry = table_entry(model)
+    per_input, per_output = entry.get("input_cost_per_token"), entry.get("output_cost_per_token")
+    if per_input is None or per_output is None:
+        return None
+    return Price(per_input, per_output, entry.get("cache_read_input_token_cost") or per_input)
+
+
+def table_entry(model: Model) -> dict[str, Any]:
+    """What LiteLLM's table says about a model; empty if it is not listed."""
+    table = _table()
+    if model.id in table:
+        return table[model.id]
+    # A bare name is listed under its maker; another host of that name has its own price.
+    entry = table.get(model.name, {})
+    return entry if entry.get("litellm_provider", "").startswith(model.provider) else {}
+
+
+@cache
+def _table() -> dict[str, dict[str, Any]]:
+    # Importing LiteLLM takes seconds; finding its folder takes none.
+    spec = importlib.util.find_spec("litellm")
+    if spec is None or spec.origin is None:
+        return {}
+    path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
+    table: dict[str, dict[str, Any]] = json.loads(path.read_bytes())
+    return table
