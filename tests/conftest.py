@@ -11,7 +11,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def no_real_provider(monkeypatch):
-    """A developer's own keys, endpoints and proxies must never decide where a test's requests go."""
+    """A developer's own keys, endpoints and proxies must not decide where a test's requests go."""
     for name in list(os.environ):
         if name.upper().endswith(("_API_KEY", "_API_BASE", "_BASE_URL", "_PROXY")):
             monkeypatch.delenv(name)

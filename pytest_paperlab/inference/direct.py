@@ -38,7 +38,7 @@ class DirectBackend(Backend):
         key_required: bool = True,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        """``body`` is all of a request but its messages and tools. ``key`` outranks the variable."""
+        """``body`` is a request less its messages and tools. ``key`` outranks the variable."""
         self.endpoint = endpoint_of(base_url)
         self.body = body
         self._base_url = base_url
