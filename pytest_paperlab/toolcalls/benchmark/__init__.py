@@ -1,0 +1,1 @@
+"""Published benchmarks: their rows, tables and manifest, read and written."""
