@@ -12,9 +12,6 @@ from pathlib import Path
 from pytest_paperlab.canonical import json_bytes
 from pytest_paperlab.errors import PaperlabError
 
-#: Marks a folder of our outputs, so that collection passes over the configs copied into it.
-OUTPUT_MARKER = ".paperlab-output"
-
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
@@ -53,10 +50,9 @@ def make_output_folder(folder: Path) -> None:
     """Create a folder for outputs and prove it writable, before anything is paid for."""
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        # A folder that holds the user's own files must stay visible to git and to collection.
+        # A folder that holds the user's own files must stay visible to git.
         if not any(folder.iterdir()):
             (folder / ".gitignore").write_text("*\n")
-            (folder / OUTPUT_MARKER).touch()
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
             probe.write(b"\n")
 

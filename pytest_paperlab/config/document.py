@@ -33,6 +33,11 @@ class Document:
     def top_level_keys(self) -> set[str]:
         return {str(key) for key, _, _ in _children(self.root)}
 
+    def scalar(self, key: str) -> str | None:
+        """A top-level value as written; None unless it is a scalar."""
+        found = (node for name, _, node in _children(self.root) if name == key)
+        return next((str(node.value) for node in found if isinstance(node, yaml.ScalarNode)), None)
+
     def data(self, as_text: Collection[Location] = ()) -> Any:
         """The document's value. Scalars at ``as_text`` ("*" is any index) stay as written."""
         for location in as_text:

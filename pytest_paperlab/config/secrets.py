@@ -63,6 +63,15 @@ def redact_settings(value: Any, in_headers: bool = False) -> Any:
     return _mask_patterns(value) if isinstance(value, str) else value
 
 
+def without_redacted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings less each entry whose value was redacted, at any depth."""
+    return {
+        key: without_redacted(value) if isinstance(value, Mapping) else value
+        for key, value in settings.items()
+        if value != REDACTED
+    }
+
+
 def _mask_patterns(text: str) -> str:
     return _IN_TEXT.sub(lambda match: (match["name"] or "") + REDACTED, text)
 

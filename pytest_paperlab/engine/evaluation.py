@@ -39,6 +39,10 @@ class Evaluation(ABC):
     def name(self) -> str:
         return self.path.name if self.path else "config"
 
+    @property
+    def snapshot_path(self) -> Path | None:
+        return self.path and self.path.with_name(f"{self.path.stem}.snapshot.json")
+
     def backend_for(self, model: Model, usual: Backend | None = None) -> Backend:
         """The ``paperlab_backend`` fixture's choice, else ``usual``, else the model ID's route."""
         options = self.options
@@ -52,6 +56,10 @@ class Evaluation(ABC):
 
         Raises PaperlabError. It is called often, so it keeps what it has read.
         """
+
+    def skip_reason(self) -> str | None:
+        """Why the models are not asked here, if so. Called after ``prepare``."""
+        return None
 
     def begin(self) -> None:
         """Make the existing ``output_dir`` ready. One process calls it, once, before requests."""
@@ -75,6 +83,10 @@ class Evaluation(ABC):
 
     def must_run_in_full(self) -> str | None:
         """Why this evaluation may not stop early, if so."""
+        return None
+
+    def status_text(self, result: "Result | None") -> str | None:
+        """What the config asks to have printed, for a result or for a run that was skipped."""
         return None
 
     def facts(self) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import Path
 
 from pytest_paperlab.engine.evaluation import Evaluation
 from pytest_paperlab.engine.model_run import ModelRun
@@ -30,6 +29,8 @@ async def measure(run: ModelRun) -> ModelResult:
     model.partial = run.partial
     model.requests_sent = sum(client.requests_sent for client in run.clients)
     model.replies_reused = sum(client.replies_reused for client in run.clients)
+    unfinished = bool(model.stopped or model.error_count)
+    model.resumable = unfinished and any(client.replies_saved for client in run.clients)
     model.warnings += [*run.notes, *(note for client in run.clients for note in client.notes)]
     # Off the loop, or the wait would be added to the latency of other models' replies.
     await in_thread(_judge, evaluation, model, rows)
@@ -37,7 +38,7 @@ async def measure(run: ModelRun) -> ModelResult:
 
 
 def _judge(evaluation: Evaluation, model: ModelResult, rows: Rows) -> None:
-    options, snapshot = evaluation.options, _snapshot_path(evaluation)
+    options, snapshot = evaluation.options, evaluation.snapshot_path
     add_intervals(model.scores.values(), evaluation.statistics)
     # A shard gives no verdict on scores, but a row that it failed to get is still an error.
     gates = [
@@ -53,11 +54,6 @@ def _judge(evaluation: Evaluation, model: ModelResult, rows: Rows) -> None:
             update_snapshot(snapshot, model, rows, evaluation.labels)
         except PaperlabError as error:
             model.stopped = str(error)
-
-
-def _snapshot_path(evaluation: Evaluation) -> Path | None:
-    path = evaluation.path
-    return path and path.with_name(f"{path.stem}.snapshot.json")
 
 
 def compare(evaluation: Evaluation, models: Mapping[str, ModelResult]) -> list[Comparison]:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -47,20 +48,25 @@ def price_of(model: Model) -> Price | None:
 
 def table_entry(model: Model) -> dict[str, Any]:
     """What LiteLLM's table says about a model; empty if it is not listed."""
-    table = _table()
-    if model.id in table:
-        return table[model.id]
+    if entry := _listed(model.id):
+        return entry
     # A bare name is listed under its maker; another host of that name has its own price.
-    entry = table.get(model.name, {})
+    entry = _listed(model.name)
     return entry if entry.get("litellm_provider", "").startswith(model.provider) else {}
 
 
 @cache
-def _table() -> dict[str, dict[str, Any]]:
+def _listed(name: str) -> dict[str, Any]:
+    # Parsing the whole table would take a tenth of a small run.
+    found = re.search(re.escape(json.dumps(name)) + r"\s*:\s*(?={)", _table_text())
+    return dict(json.JSONDecoder().raw_decode(_table_text(), found.end())[0]) if found else {}
+
+
+@cache
+def _table_text() -> str:
     # Importing LiteLLM takes seconds; finding its folder takes none.
     spec = importlib.util.find_spec("litellm")
     if spec is None or spec.origin is None:
-        return {}
+        return ""
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    table: dict[str, dict[str, Any]] = json.loads(path.read_bytes())
-    return table
+    return path.read_text(encoding="utf-8")

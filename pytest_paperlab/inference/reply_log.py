@@ -4,14 +4,14 @@ import hashlib
 import json
 import re
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from io import FileIO
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pytest_paperlab.canonical import canonical_json, json_bytes
-from pytest_paperlab.config.secrets import REDACTED, redact_settings
+from pytest_paperlab.config.secrets import redact_settings, without_redacted
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import make_output_folder, replacing, writing
 from pytest_paperlab.inference.messages import Model, Reply, Request
@@ -43,9 +43,11 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 def key_maker(model: Model, endpoint: str) -> Callable[[Request], str]:
     """Keys cover all that decides a reply, and no credential. Stored logs depend on this recipe."""
-    settings = _without_credentials(redact_settings(model.settings))
-    settings.pop("api_base", None)
-    settings.pop("base_url", None)
+    settings = {
+        name: value
+        for name, value in without_redacted(redact_settings(model.settings)).items()
+        if name not in ("api_base", "base_url") and value != {}
+    }
     # Through JSON first: it makes every key a string, which sorting needs.
     plain = json.loads(json.dumps(settings, default=repr))
     common = hashlib.sha256(json.dumps([model.id, endpoint, plain], sort_keys=True).encode())
@@ -56,14 +58,6 @@ def key_maker(model: Model, endpoint: str) -> Callable[[Request], str]:
         return whole.hexdigest()[:32]
 
     return key_of
-
-
-def _without_credentials(settings: Mapping[str, Any]) -> dict[str, Any]:
-    kept = {
-        key: _without_credentials(value) if isinstance(value, Mapping) else value
-        for key, value in settings.items()
-    }
-    return {key: value for key, value in kept.items() if value not in (REDACTED, {})}
 
 
 class ReplyLog:

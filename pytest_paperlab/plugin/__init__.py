@@ -1,1 +1,94 @@
-"""The pytest entry point."""
+"""The pytest entry point. Every pytest run imports it, so all that is heavy loads on first use."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_paperlab import hookspecs
+from pytest_paperlab.plugin import options
+from pytest_paperlab.plugin.controller import Controller
+
+if TYPE_CHECKING:
+    from pytest_paperlab.engine.options import BackendFactory
+    from pytest_paperlab.inference.retry import RetryPolicy
+    from pytest_paperlab.plugin.case import Case
+    from pytest_paperlab.plugin.fixture import Paperlab
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_to(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "paperlab: an LLM evaluation, or a check that one needs")
+    options.refuse_contradictions(config)
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Controller(config), Controller.NAME)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    others = yield
+    if file_path.suffix.lower() not in (".yaml", ".yml"):
+        return others
+    named = parent.session.isinitpath(file_path)
+    if not named and not options.is_config_name(file_path, parent.config.getini(options.FILES)):
+        return others
+    from pytest_paperlab.plugin.collect import collector_for
+
+    ours = collector_for(file_path, parent, named=named, claimed=bool(others))
+    return [*others, ours] if ours else others
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if "paperlab" in getattr(item, "fixturenames", ()):
+        item.add_marker("paperlab")
+
+
+@pytest.fixture(scope="session")
+def paperlab_retry() -> "RetryPolicy | None":
+    """Override to return a RetryPolicy, whose given fields replace every config's."""
+    return None
+
+
+@pytest.fixture(scope="session")
+def paperlab_backend() -> "BackendFactory | None":
+    """Override to return a function from a Model to the Backend that answers for it, or None."""
+    return None
+
+
+@pytest.fixture
+def paperlab(
+    request: pytest.FixtureRequest,
+    paperlab_retry: "RetryPolicy | None",
+    paperlab_backend: "BackendFactory | None",
+) -> "Paperlab":
+    """Run a config from a test: ``result = paperlab(config, data=rows)``. Its gates are asserted."""
+    from pytest_paperlab.plugin.fixture import Paperlab
+
+    return Paperlab(request.node, paperlab_retry, paperlab_backend)
+
+
+@pytest.fixture(scope="module")
+def _paperlab_file(request: pytest.FixtureRequest) -> Iterator[None]:
+    yield
+    request.node.settle()
+
+
+@pytest.fixture
+def _paperlab_case(
+    request: pytest.FixtureRequest,
+    paperlab_retry: "RetryPolicy | None",
+    paperlab_backend: "BackendFactory | None",
+    _paperlab_file: None,
+) -> "Case":
+    case: Case = request.node.parent.case(request.node, paperlab_retry, paperlab_backend)
+    return case

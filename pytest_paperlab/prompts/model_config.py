@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from pytest_paperlab.config.secrets import REDACTED, redact_settings
+from pytest_paperlab.config.secrets import redact_settings, without_redacted
 from pytest_paperlab.config.validation import Closed
 from pytest_paperlab.config.violations import Invalid, Violation, refuse_any
 from pytest_paperlab.inference.messages import Model
@@ -77,11 +77,11 @@ class ModelConfig(Closed):
         }
         # A null in `params` withholds a setting. A redacted key, as in a reproducibility file,
         # leaves the provider's usual variable to supply it.
-        settings = (sampling | self.params).items()
+        settings = without_redacted(sampling | self.params).items()
         return Model(
             id=self.id,
             label=self.name,
-            settings={key: value for key, value in settings if value not in (None, REDACTED)},
+            settings={key: value for key, value in settings if value is not None},
             requests_per_minute=self.requests_per_minute,
             price=(self.price.input, self.price.output) if self.price else None,
             folder=folder,

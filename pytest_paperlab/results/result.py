@@ -140,6 +140,8 @@ class ModelResult:
     partial: str | None = None
     requests_sent: int = 0
     replies_reused: int = 0
+    #: Whether asking again for only what is missing would save anything.
+    resumable: bool = False
     gates: list[GateResult] = field(default_factory=list)
 
     def replies(self) -> Iterator[Reply]:

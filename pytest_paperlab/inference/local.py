@@ -1,0 +1,206 @@
+"""``local/<hub id or folder>``: a transformers model in this process, asked in batches."""
+
+import asyncio
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+from pytest_paperlab.canonical import digest
+from pytest_paperlab.inference.messages import (
+    Backend,
+    Failure,
+    Model,
+    Reply,
+    Request,
+    RequestFailed,
+)
+from pytest_paperlab.threads import in_thread
+
+BATCH_SIZE = 16
+DEFAULT_MAX_TOKENS = 256
+
+# Loading and generating both use every core, and torch's seed is global.
+_torch_in_use = threading.Lock()
+_loaded: "WeakValueDictionary[str, _Weights]" = WeakValueDictionary()
+
+
+class LocalBackend(Backend):
+    billed = False
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._queue: list[tuple[Request, asyncio.Future[Reply]]] = []
+        self._batcher: asyncio.Task[None] | None = None
+        self._weights: _Weights | None = None
+        self._closed = threading.Event()
+
+    async def start(self) -> None:
+        folder = self._model.folder / self._model.name
+        source = str(folder) if folder.is_dir() else self._model.name
+        try:
+            self._weights = await in_thread(_load, source)
+        except Exception as error:
+            message = f"cannot load {self._model.name}: {error}"
+            if isinstance(error, ImportError):
+                message += "; local models need the extra: pytest-paperlab[local]"
+            raise RequestFailed(message, Failure.FATAL, code="model_not_loaded") from None
+
+    async def complete(self, request: Request) -> Reply:
+        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._queue.append((request, reply))
+        if self._batcher is None or self._batcher.done():
+            self._batcher = asyncio.create_task(self._work_off_queue())
+        return await reply
+
+    async def close(self) -> None:
+        self._closed.set()
+        if self._batcher is not None:
+            self._batcher.cancel()
+        # Python aborts if it exits while a thread is inside torch; this waits for one token.
+        if self._weights is not None:
+            await in_thread(self._weights.wait_for, self._closed)
+        self._weights = None
+
+    async def _work_off_queue(self) -> None:
+        assert self._weights is not None
+        while True:
+            # Lets the callers that were just answered queue their next requests.
+            await asyncio.sleep(0.005)
+            waiting = [entry for entry in self._queue if not entry[1].done()]
+            batch, self._queue = waiting[:BATCH_SIZE], waiting[BATCH_SIZE:]
+            if not batch:
+                return
+            requests = [request for request, _ in batch]
+            generate, settings = self._weights.generate, self._model.settings
+            results: Sequence[Reply | RequestFailed]
+            try:
+                results = await in_thread(generate, requests, settings, self._closed)
+            except Exception as error:
+                results = [RequestFailed(f"{type(error).__name__}: {error}") for _ in batch]
+            for (_, reply), result in zip(batch, results, strict=True):
+                if reply.done():
+                    continue
+                if isinstance(result, Reply):
+                    reply.set_result(result)
+                else:
+                    reply.set_exception(result)
+
+
+def _load(source: str) -> "_Weights":
+    with _torch_in_use:
+        weights = _loaded[source] = _loaded.get(source) or _Weights(source)
+    return weights
+
+
+class _Weights:
+    def __init__(self, source: str) -> None:
+        import torch
+        import transformers
+
+        transformers.logging.disable_progress_bar()
+        config = transformers.AutoConfig.from_pretrained(source)
+        self._continues_prompt = not config.is_encoder_decoder
+        self._positions = getattr(config, "max_position_embeddings", None)
+        revision = getattr(config, "_commit_hash", None)
+        self._version = f"{source}@{revision}" if revision else None
+        side = "left" if self._continues_prompt else "right"
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(source, padding_side=side)
+        if self._tokenizer.pad_token is None:
+            self._tokenizer.pad_token = self._tokenizer.eos_token
+        kind = "AutoModelForCausalLM" if self._continues_prompt else "AutoModelForSeq2SeqLM"
+        device = (
+            torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        )
+        # Half precision is many times slower on most processors.
+        dtype = "auto" if device else torch.float32
+        self._model = getattr(transformers, kind).from_pretrained(source, dtype=dtype)
+        self._model.to(device or "cpu").eval()
+        self._generating_for: threading.Event | None = None
+
+    def wait_for(self, closed: threading.Event) -> None:
+        if self._generating_for is closed:
+            with _torch_in_use:
+                pass
+
+    def generate(
+        self, requests: Sequence[Request], settings: Mapping[str, Any], closed: threading.Event
+    ) -> list[Reply | RequestFailed]:
+        with _torch_in_use:
+            self._generating_for = closed
+            try:
+                prompts = [self._encode(request) for request in requests]
+                tags = [request.tag for request in requests]
+                room = self._positions or float("inf")
+                if self._continues_prompt:
+                    room -= settings.get("max_tokens", DEFAULT_MAX_TOKENS)
+                fitting = [prompt for prompt in prompts if len(prompt) <= room]
+                replies = iter(self._generate(fitting, tags, settings, closed) if fitting else ())
+            finally:
+                self._generating_for = None
+        too_long = "the prompt has {} tokens, and beside max_tokens the model has room for {}"
+        return [
+            next(replies)
+            if len(prompt) <= room
+            else RequestFailed(too_long.format(len(prompt), room))
+            for prompt in prompts
+        ]
+
+    def _encode(self, request: Request) -> list[int]:
+        if self._tokenizer.chat_template:
+            encoded = self._tokenizer.apply_chat_template(
+                list(request.messages), add_generation_prompt=True, return_dict=True
+            )
+        else:
+            encoded = self._tokenizer("\n\n".join(each["content"] for each in request.messages))
+        return list(encoded["input_ids"])
+
+    def _generate(
+        self,
+        prompts: list[list[int]],
+        tags: list[str],
+        settings: Mapping[str, Any],
+        closed: threading.Event,
+    ) -> list[Reply]:
+        import torch
+
+        options = dict(settings)
+        seed, temperature = options.pop("seed", None), options.pop("temperature", 0)
+        options["max_new_tokens"] = options.pop("max_tokens", DEFAULT_MAX_TOKENS)
+        if "stop" in options:
+            options |= {"stop_strings": options.pop("stop"), "tokenizer": self._tokenizer}
+        if temperature > 0:
+            options |= {"do_sample": True, "temperature": temperature}
+        else:
+            options |= {"do_sample": False, "temperature": None, "top_p": None, "top_k": None}
+        if seed is not None:
+            # One seed for every batch would give each the same random draws.
+            torch.manual_seed(seed + int.from_bytes(digest([prompts, tags])[:4]))
+        inputs = self._tokenizer.pad({"input_ids": prompts}, return_tensors="pt")
+        output = self._model.generate(
+            **inputs.to(self._model.device),
+            **options,
+            pad_token_id=self._tokenizer.pad_token_id,
+            stopping_criteria=[lambda *_, **__: closed.is_set()],
+        )
+        skipped = inputs["input_ids"].shape[1] if self._continues_prompt else 1
+        return [
+            self._reply(len(prompt), tokens, options)
+            for prompt, tokens in zip(prompts, output[:, skipped:].tolist(), strict=True)
+        ]
+
+    def _reply(self, prompt_size: int, tokens: list[int], options: Mapping[str, Any]) -> Reply:
+        eos = self._model.generation_config.eos_token_id
+        ends = {*(eos if isinstance(eos, list) else [eos]), self._tokenizer.pad_token_id}
+        length = next((i for i, token in enumerate(tokens) if token in ends), len(tokens))
+        text = self._tokenizer.decode(tokens[:length], skip_special_tokens=True)
+        stops = options.get("stop_strings", [])
+        for stop in [stops] if isinstance(stops, str) else stops:
+            text = text.partition(stop)[0]
+        return Reply(
+            text,
+            finish_reason="length" if length >= options["max_new_tokens"] else "stop",
+            input_tokens=prompt_size,
+            output_tokens=length,
+            model_version=self._version,
+        )

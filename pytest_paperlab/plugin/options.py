@@ -1,0 +1,124 @@
+"""Command-line options and ini keys."""
+
+import math
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_paperlab.engine.options import RunOptions
+
+FILES = "paperlab_files"
+JUNIT_PROPERTIES = "paperlab_junit_properties"
+
+
+def add_to(parser: pytest.Parser) -> None:
+    add = parser.getgroup("paperlab", "LLM evaluations (paperlab)").addoption
+    add(
+        "--paperlab-cache",
+        choices=("refresh", "reuse", "replay"),
+        help="refresh: ask the models; reuse: ask only for replies that are not saved (resume); "
+        "replay: use saved replies only",
+    )
+    add("--paperlab-out", metavar="DIR", help="put the results folders of run.yaml files here")
+    add(
+        "--paperlab-backend",
+        choices=("auto", "litellm"),
+        default="auto",
+        help="litellm: send OpenAI-compatible models of a run.yaml through LiteLLM too",
+    )
+    add("--paperlab-dry-run", action="store_true", help="estimate requests, cost and time only")
+    add("--paperlab-max-cost", metavar="USD", type=_dollars, help="the most that the run may spend")
+    add("--paperlab-limit", metavar="N", type=_count, help="run a seeded sample of N rows")
+    add("--paperlab-early-stop", action="store_true", help="stop once a model's gates are decided")
+    add(
+        "--paperlab-shard",
+        metavar="I/N",
+        type=_shard,
+        help="ask for share I of N of the rows, and give no verdict",
+    )
+    add("--paperlab-snapshot-update", action="store_true", help="record scores as the snapshot")
+    add(
+        "--paperlab-require-publishable",
+        action="store_true",
+        help="fail an eval config that has non_publication_reasons",
+    )
+    add("--paperlab-summary", metavar="FILE", help="append a Markdown summary to this file")
+    add("--paperlab-json", metavar="FILE", help="write a JSON summary of the run to this file")
+    add("--paperlab-shared-dir", metavar="DIR", help="a folder that all remote workers see")
+    parser.addini(FILES, "file name patterns of evaluation configs", type="args", default=[])
+    parser.addini(JUNIT_PROPERTIES, "put metrics in the junit XML", type="bool", default=True)
+
+
+def is_config_name(path: Path, patterns: Iterable[str]) -> bool:
+    from pytest_paperlab.formats import CONFIG_NAMES
+
+    return any(path.match(pattern) for pattern in patterns or CONFIG_NAMES)
+
+
+def refuse_contradictions(config: pytest.Config) -> None:
+    option = config.option
+    if option.paperlab_snapshot_update:
+        for name in ("limit", "shard", "dry_run"):
+            if getattr(option, f"paperlab_{name}"):
+                other = f"--paperlab-{name.replace('_', '-')}"
+                message = f"--paperlab-snapshot-update needs every row, so it excludes {other}"
+                raise pytest.UsageError(message)
+
+
+def path_option(config: pytest.Config, name: str) -> Path | None:
+    value: str | None = config.getoption(name)
+    return config.invocation_params.dir / Path(value).expanduser() if value else None
+
+
+def run_options(node: pytest.Item | pytest.Collector) -> "RunOptions":
+    """The options for the config file, or the hand-written test, at this node."""
+    from pytest_paperlab.engine.options import RunOptions
+
+    config, option = node.config, node.config.option
+    # Remote workers' own disks are no place for replies that a later run should find.
+    out = path_option(config, "paperlab_out") or path_option(config, "paperlab_shared_dir")
+    if out is not None:
+        # Two folders may each hold a run.yaml.
+        folder = node.path.parent
+        inside = folder.is_relative_to(config.rootpath)
+        out /= folder.relative_to(config.rootpath if inside else folder.anchor)
+    hooks = (node.ihook.pytest_paperlab_metrics, node.ihook.pytest_paperlab_backend)
+    return RunOptions(
+        cache=option.paperlab_cache,
+        force_litellm=option.paperlab_backend == "litellm",
+        out=out,
+        limit=option.paperlab_limit,
+        shard=option.paperlab_shard,
+        early_stop=option.paperlab_early_stop,
+        max_cost=option.paperlab_max_cost,
+        dry_run=option.paperlab_dry_run,
+        snapshot_update=option.paperlab_snapshot_update,
+        plugins=[each.plugin for hook in hooks for each in hook.get_hookimpls()],
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _dollars(text: str) -> float:
+    try:
+        if 0 <= (amount := float(text.removeprefix("$"))) < math.inf:
+            return amount
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not an amount of US dollars, such as 2.50")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if match is None or not 1 <= int(match[1]) <= int(match[2]):
+        raise ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, such as 2/4")
+    return int(match[1]), int(match[2])
