@@ -81,6 +81,8 @@ class Score:
     higher_is_better: bool = True
     #: Whether the value is a share from 0 to 1, which papers print as a percentage.
     is_share: bool = True
+    #: The options that decide the score, as JSON values, so that a snapshot notices a change.
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     #: Filled in by the statistics, unless the metric brings its own interval.
     ci_low: float | None = None
     ci_high: float | None = None
