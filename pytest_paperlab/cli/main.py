@@ -5,6 +5,7 @@ from typing import Any
 
 import typer
 
+from pytest_paperlab.cli.init import init
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.text import printable
 
@@ -24,3 +25,6 @@ app = _App(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=
 @app.callback()
 def paperlab() -> None:
     """Set up and check evaluations. `pytest` runs them."""
+
+
+app.command()(init)

@@ -123,8 +123,8 @@ def _lines(result: Result) -> Iterator[str]:
     warnings = [
         f"{model.label}: {warning}"
         for model in models
-        for each in (model, *model.scores.values())
-        for warning in each.warnings
+        for each in (model.warnings, *(score.warnings for score in model.scores.values()))
+        for warning in each
     ]
     yield from _bullets([*result.rows.warnings, *warnings], "Warnings")
     yield from _bullets([f"{name}: {value}" for name, value in result.facts.items()])

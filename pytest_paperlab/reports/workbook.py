@@ -158,16 +158,16 @@ def _outputs(result: Result, mapping: Mapping[str, Any]) -> list[_Column]:
         columns.append(("Expected", 24, of_rows(rows.expected)))
     for label, model in result.models.items():
         outcomes = _by_line(model.outcomes, lines)
-        columns.append((f"{label}: reply", 30, (each and each.output for each in outcomes)))
+        columns.append((f"{label}: reply", 30, _field(outcomes, "output")))
         for key, score in model.scores.items():
             # Such as F1, which exists only over many rows.
             if not all(map(math.isnan, per_row := score.per_row.tolist())):
                 mean = " (mean of repeats)" if repeated else ""
                 columns.append((f"{label}: {key}{mean}", 10, of_rows(per_row)))
         for key, judged in model.judgments.items():
-            verdicts = (each and each.output for each in _by_line(judged, lines))
+            verdicts = _field(_by_line(judged, lines), "output")
             columns.append((f"{label}: {key} verdict", 40, verdicts))
-        columns.append((f"{label}: error", 20, (each and each.error for each in outcomes)))
+        columns.append((f"{label}: error", 20, _field(outcomes, "error")))
         if any(notes := list(map(_note, outcomes))):
             columns.append((f"{label}: note", 12, notes))
     return columns
@@ -176,6 +176,10 @@ def _outputs(result: Result, mapping: Mapping[str, Any]) -> list[_Column]:
 def _by_line(outcomes: Iterable[Outcome], lines: Sequence[_Line]) -> list[Outcome | None]:
     found = {(outcome.row, outcome.repeat): outcome for outcome in outcomes}
     return list(map(found.get, lines))
+
+
+def _field(outcomes: Iterable[Outcome | None], name: str) -> Iterator[_Cell]:
+    return (getattr(outcome, name, None) for outcome in outcomes)
 
 
 def _note(outcome: Outcome | None) -> str | None:

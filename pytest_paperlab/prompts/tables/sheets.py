@@ -4,7 +4,9 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import count, islice
 from typing import Any
 from xml.etree import ElementTree
 
@@ -26,35 +28,62 @@ _UNIT = "sheet row"
 # The address of a cell that holds something; one that is only formatted closes itself.
 _FILLED_CELL = re.compile(rb"""c (?:[^<>]*? )??r=["']([A-Z]{1,9})(\d{1,12})["'][^<>/]*>""")
 _SMALL_AREA = 5_000_000
-_DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError)
+_DAMAGE = (
+    *(CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError),
+    *(EOFError, OSError, ValueError, LookupError, OverflowError, RuntimeError),
+)
 
 
-def read_sheet(data: bytes, sheet: str | int | None, wanted: Collection[str]) -> Table:
-    try:
+def read_workbook(data: bytes, sheet: str | int | None, wanted: Collection[str]) -> Table:
+    """With no ``sheet``: the first visible one, unless just one other has the wanted columns."""
+    with _reading():
         # The format comes from the content, since exporters put any of them under any name.
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         if archive:
             check_size(size=sum(member.file_size for member in archive.infolist()))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name = _choose(book, sheet)
-        if archive:
-            _refuse_stray_cells(archive, name)
-        cells = book.get_sheet_by_name(name, load_merged_cells=False)
-        check_size(rows=cells.height, columns=cells.width)
-        values = cells.to_python(preserve_errors=True)
+    first, *others = _visible(book) if sheet is None else [_named(book, sheet)]
+    table = _read_sheet(book, archive, first, wanted)
+    if _holds(table, wanted):
+        return table
+    tables = (_read_sheet(book, archive, name, wanted) for name in others)
+    holding = list(islice((each for each in tables if _holds(each, wanted)), 2))
+    if len(holding) != 1:
+        return table
+    (found,) = holding
+    found.warnings.append(
+        f"sheet {first!r} lacks the data, so {found.sheet!r} was read; name it in dataset.sheet"
+    )
+    return found
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
     except PasswordError:
         raise malformed("is protected by a password; save a copy without one") from None
     except BaseException as error:
         # On some damage the reader panics, with an exception that cannot be imported.
-        damaged = (*_DAMAGED, OSError, ValueError, KeyError, OverflowError, RuntimeError)
-        if not isinstance(error, damaged) and type(error).__name__ != "PanicException":
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
             raise
         remedy = "open it in a spreadsheet program and save it as .xlsx"
         raise malformed(f"is not a readable workbook ({error}); {remedy}") from None
-    top, left = cells.start or (0, 0)
+
+
+def _read_sheet(
+    book: CalamineWorkbook, archive: zipfile.ZipFile | None, name: str, wanted: Collection[str]
+) -> Table:
+    with _reading():
+        if archive:
+            _refuse_stray_cells(archive, name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        check_size(rows=sheet.height, columns=sheet.width)
+        values: list[list[Any]] = sheet.to_python(preserve_errors=True)
+    top, left = sheet.start or (0, 0)
     rows = (
         (number, [""] * left + [cell if type(cell) is str else _text(cell) for cell in row])
-        for number, row in enumerate(values, top + 1)
+        for number, row in zip(count(top + 1), values)
     )
     table = table_under(*split_header(rows, wanted, _UNIT), _UNIT)
     table.sheet = name
@@ -68,17 +97,23 @@ def _text(value: Any) -> str:
     return value.value if isinstance(value, CellError) else text_of(value)
 
 
-def _choose(book: CalamineWorkbook, sheet: str | int | None) -> str:
-    names: Sequence[str] = book.sheet_names
-    if not names:
-        raise malformed("has no sheets")
-    if sheet is None:
-        seen = (
-            each.name
-            for each in book.sheets_metadata
-            if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
-        )
-        return next(seen, names[0])
+def _holds(table: Table, wanted: Collection[str]) -> bool:
+    names = set(map(folded, table.columns))
+    # With nothing to look for, a single column is more likely a page of notes.
+    return len(table) > 0 and (names.issuperset(map(folded, wanted)) if wanted else len(names) > 1)
+
+
+def _visible(book: CalamineWorkbook) -> list[str]:
+    names = [
+        each.name
+        for each in book.sheets_metadata
+        if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
+    ]
+    return names or [_named(book, 0)]
+
+
+def _named(book: CalamineWorkbook, sheet: str | int) -> str:
+    names = book.sheet_names
     if isinstance(sheet, int) and sheet < len(names):
         return names[sheet]
     # YAML reads the name 2024 as a number.

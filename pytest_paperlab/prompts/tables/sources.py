@@ -48,7 +48,7 @@ def read_table(
         elif isinstance(source, Sequence) and not isinstance(source, str | bytes):
             table = read_records(source)
         elif hasattr(source, "iloc") and hasattr(source, "columns"):
-            table = read_frame(source)  # type: ignore[arg-type]
+            table = read_frame(source)
         else:
             raise malformed("is not data; pass a path, a pandas DataFrame or a list of dicts")
         for cells in table.columns.values():
@@ -74,9 +74,9 @@ def _read_file(
         raise PaperlabError(problem, "unknown_dataset_format")
     data = _bytes_of(path)
     if suffix in _WORKBOOKS:
-        from pytest_paperlab.prompts.tables.sheets import read_sheet
+        from pytest_paperlab.prompts.tables.sheets import read_workbook
 
-        table = read_sheet(data, sheet, wanted)
+        table = read_workbook(data, sheet, wanted)
     elif suffix == ".parquet":
         table = read_parquet(data)
     else:
