@@ -70,25 +70,23 @@ class Metric(Closed):
 
     def row_score(self, sample: Sample) -> float | None:
         """One sample's part in a row mean; None if it is not scored."""
-        if not self.applies_to(sample):
-            return None
-        if sample.output is not None:
-            return self.measure(sample.output, sample)
-        return float(not self.higher_is_better) if self.count_failed else None
+        return self.row_scores([sample])[0] if self.applies_to(sample) else None
+
+    def row_scores(self, samples: Iterable[Sample]) -> list[float | None]:
+        """The scores of samples to which the metric applies."""
+        failed = float(not self.higher_is_better) if self.count_failed else None
+        return [failed if s.output is None else self.measure(s.output, s) for s in samples]
 
     def score(self, samples: Sequence[Sample], n_rows: int) -> "Score":
         """One model's score over a dataset of ``n_rows``, of which it may have visited some."""
         scored = self.select(samples, n_rows)
-        return scored.mean([self.row_score(sample) for sample in scored.samples])
+        return scored.mean(self.row_scores(scored.samples))
 
     def select(self, samples: Sequence[Sample], n_rows: int) -> "Scored":
         """The samples that count."""
         from pytest_paperlab.prompts.metrics.scored import Scored
 
-        applicable = [sample for sample in samples if self.applies_to(sample)]
-        answered = [sample for sample in applicable if sample.output is not None]
-        failed = len(applicable) - len(answered)
-        return Scored(self, applicable if self.count_failed else answered, n_rows, failed)
+        return Scored(self, samples, n_rows)
 
 
 def in_rows(samples: Iterable[Sample]) -> str:

@@ -120,7 +120,7 @@ class LlmJudge(Metric):
 
     def score(self, samples: Sequence[Sample], n_rows: int) -> "Score":
         scored = self.select(samples, n_rows)
-        values = [self.row_score(sample) for sample in scored.samples]
+        values = self.row_scores(scored.samples)
         score = scored.mean(values)
         asked = [sample.output is not None for sample in scored.samples]
         missing = sum(each.output is not None and each.verdict is None for each in scored.samples)

@@ -6,12 +6,22 @@ from collections.abc import Iterable, Sequence
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.extensions import hooks
 from pytest_paperlab.prompts.metrics.base import Metric
+from pytest_paperlab.prompts.metrics.classification import F1, Accuracy, ExactMatch
 from pytest_paperlab.prompts.metrics.judge import LlmJudge
+from pytest_paperlab.prompts.metrics.numeric import Numeric
+from pytest_paperlab.prompts.metrics.overlap import Rouge1, Rouge2, RougeL, TokenF1
+from pytest_paperlab.prompts.metrics.patterns import Contains, Regex
+from pytest_paperlab.prompts.metrics.structured import JsonMatch, JsonSchema
+from pytest_paperlab.prompts.metrics.translation import Bleu, Chrf
 from pytest_paperlab.results.gate_config import RUN_MEASURES
 
 
 def pytest_paperlab_metrics() -> list[type[Metric]]:
-    return [LlmJudge]
+    return [
+        *(ExactMatch, Accuracy, F1),
+        *(TokenF1, Rouge1, Rouge2, RougeL, Bleu, Chrf),
+        *(LlmJudge, Numeric, Contains, Regex, JsonMatch, JsonSchema),
+    ]
 
 
 def available_metrics(plugins: Sequence[object]) -> dict[str, type[Metric]]:

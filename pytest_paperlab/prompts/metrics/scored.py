@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pytest_paperlab.prompts.metrics.sample import Sample
 from pytest_paperlab.results.result import Score
@@ -17,12 +17,28 @@ if TYPE_CHECKING:
 class Scored:
     """The samples that count for one metric. Its methods take one value for each, in order."""
 
-    def __init__(self, metric: "Metric", samples: list[Sample], n_rows: int, failed: int) -> None:
+    def __init__(self, metric: "Metric", samples: Sequence[Sample], n_rows: int) -> None:
         self.metric = metric
-        self.samples = samples
         self.n_rows = n_rows
-        self.failed = failed
-        self.rows = np.array([sample.row for sample in samples], dtype=np.intp)
+        #: Every row's answers, as far as they are known.
+        self.answer_key = (samples and samples[0].answer_key) or [s.expected for s in samples]
+        self.samples: list[Sample] = []
+        #: Samples with an answer that the metric cannot use.
+        self.passed_over: list[Sample] = []
+        self.failed = 0
+        applies_to, count_failed = metric.applies_to, metric.count_failed
+        for sample in samples:
+            if applies_to(sample):
+                self.failed += sample.output is None
+                if count_failed or sample.output is not None:
+                    self.samples.append(sample)
+            elif sample.expected:
+                self.passed_over.append(sample)
+        self.rows = np.array([sample.row for sample in self.samples], dtype=np.intp)
+
+    def totals(self, tally: Tally) -> Floats:
+        """The one draw that takes each row once."""
+        return tally.totals(np.ones((1, self.n_rows)))
 
     def per_row(self, values: Sequence[float | None] | Floats) -> Floats:
         """The mean of each row's repeats, passing over None; NaN where there is no value."""
@@ -67,9 +83,7 @@ class Scored:
             varying_rows=sorted(set(rows[known != one_of_each[rows]].tolist())),
         )
 
-    def _known(
-        self, values: Sequence[float | None] | Floats
-    ) -> tuple[np.typing.NDArray[np.intp], Floats]:
+    def _known(self, values: Sequence[float | None] | Floats) -> tuple[NDArray[np.intp], Floats]:
         numbers = np.asarray(values, dtype=np.float64)
         known = ~np.isnan(numbers)
         return self.rows[known], numbers[known]

@@ -1,0 +1,114 @@
+"""Precision, recall and F1 for any sample of rows, in memory that does not grow with classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_paperlab.results.tally import Floats, Tally
+
+Average = Literal["macro", "micro", "weighted"]
+
+#: An (expected, predicted) pair of classes; None is no class.
+Pair = tuple[str | None, str | None]
+
+# Up to this width a matrix product beats counting draw by draw.
+_DENSE_WIDTH = 48
+
+
+@dataclass(frozen=True)
+class ClassTally(Tally):
+    """Totals are each class's hits, support and predictions, then the number of scored rows."""
+
+    classes: Sequence[str]
+    #: Whether every class counts, or only those that are expected within a draw.
+    fixed: bool
+    average: Average
+    n_rows: int
+    #: For each sample: its row, and the index of its two classes, which is -1 for none.
+    samples: NDArray[np.intp]
+
+    @classmethod
+    def empty(cls, classes: Sequence[str], fixed: bool, average: Average) -> Self:
+        return cls(classes, fixed, average, 0, np.empty((0, 3), dtype=np.intp))
+
+    def with_pairs(self, rows: Sequence[int], pairs: Sequence[Pair], n_rows: int) -> Self:
+        index: dict[str | None, int] = {name: at for at, name in enumerate(self.classes)}
+        sides = ([index.get(pair[side], -1) for pair in pairs] for side in (0, 1))
+        return replace(self, n_rows=n_rows, samples=np.array([rows, *sides], dtype=np.intp).T)
+
+    @property
+    def width(self) -> int:
+        return 3 * len(self.classes) + 1
+
+    def totals(self, weights: Floats) -> Floats:
+        rows, columns, shares = self._cells()
+        if self.width <= _DENSE_WIDTH:
+            dense = np.bincount(rows * self.width + columns, shares, self.n_rows * self.width)
+            return weights @ dense.reshape(self.n_rows, self.width)
+        sums = [np.bincount(columns, draw[rows] * shares, self.width) for draw in weights]
+        return np.array(sums, dtype=np.float64).reshape(len(weights), self.width)
+
+    def _cells(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+        """The row, column and amount of what each sample adds; repeats share their row's 1."""
+        rows, gold, predicted = self.samples.T
+        size = len(self.classes)
+        kinds = [
+            ((gold == predicted) & (gold >= 0), gold),
+            (gold >= 0, gold + size),
+            (predicted >= 0, predicted + 2 * size),
+            (rows >= 0, np.full_like(rows, 3 * size)),
+        ]
+        at = np.concatenate([rows[chosen] for chosen, _ in kinds])
+        columns = np.concatenate([column[chosen] for chosen, column in kinds])
+        return at, columns, 1 / np.bincount(rows)[at]
+
+    def values(self, totals: Floats) -> Floats:
+        return self.averaged(totals, self.average)
+
+    def averaged(self, totals: Floats, average: Average, recall_weight: float = 0.5) -> Floats:
+        """F1 of each draw; with a ``recall_weight`` of 0 it is precision, and of 1 recall."""
+        hits, support, predicted = np.split(totals[:, :-1], 3, axis=1)
+        # Totals that were added and subtracted hold rounding errors where they should hold 0.
+        counts = (support > 1e-9) | self.fixed
+        sizes = (recall_weight * support + (1 - recall_weight) * predicted) * counts
+        if average == "micro":
+            values = _share(hits.sum(axis=1), sizes.sum(axis=1))
+        else:
+            weights = support if average == "weighted" else counts
+            values = _share((_share(hits, sizes) * weights).sum(axis=1), weights.sum(axis=1))
+        return np.where(totals[:, -1] > 1e-9, values, np.nan)
+
+    def by_class(self, totals: Floats) -> dict[str, float]:
+        """The F1 of each class that counts, given one draw's totals."""
+        hits, support, predicted = np.split(totals[:-1], 3)
+        scores = _share(2 * hits, support + predicted).tolist()
+        return {self.classes[at]: scores[at] for at in np.flatnonzero((support > 0) | self.fixed)}
+
+    def to_rows(self) -> list[Any]:
+        """The expected and the predicted class of each repeat, in one flat list a row."""
+        names = [*self.classes, None]
+        listed: list[list[str | None]] = [[] for _ in range(self.n_rows)]
+        for row, gold, predicted in self.samples.tolist():
+            listed[row] += (names[gold], names[predicted])
+        return [row or None for row in listed]
+
+    def with_rows(self, rows: Sequence[Any]) -> Self:
+        at: list[int] = []
+        pairs: list[Pair] = []
+        for index, row in enumerate(rows):
+            if row is None:
+                continue
+            if not isinstance(row, list) or not all(isinstance(x, str | None) for x in row):
+                raise ValueError("not a list of classes")
+            pairs += zip(row[::2], row[1::2], strict=True)
+            at += [index] * (len(row) // 2)
+        if not {gold for gold, _ in pairs} <= {*self.classes, None}:
+            raise ValueError("the classes have changed")
+        return self.with_pairs(at, pairs, len(rows))
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.zeros(part.shape), where=whole > 1e-9)

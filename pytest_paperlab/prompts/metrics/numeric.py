@@ -1,0 +1,108 @@
+"""``numeric``: the last number in a reply against the expected one."""
+
+import re
+from collections.abc import Sequence
+from decimal import Context, Decimal
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from pytest_paperlab.prompts.metrics.base import Metric, in_rows
+from pytest_paperlab.prompts.metrics.sample import Sample
+
+if TYPE_CHECKING:
+    from pytest_paperlab.results.result import Score
+
+# No trap: a number too large to work with is a wrong answer, not a crash.
+_ARITHMETIC = Context(prec=60, traps=[])
+_TEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
+_NOT_DIGIT = re.compile(r"\D")
+_DIGIT = re.compile(r"\d")
+
+
+@cache
+def _number(point: str) -> re.Pattern[str]:
+    comma = "." if point == "," else ","
+    return re.compile(
+        rf"""
+        (?=[-−–\d{point}])
+        # Not the end of a name, as in CO2 or m^2; a currency code may come first.
+        (?:(?<![A-Za-z\d^])|(?<=[A-Z]{{3}})(?![-−–]))
+        (?P<minus>[-−–](?:[$€£¥₹₩₽]\ ?)?)?
+        (?P<whole>
+            [1-9]\d{{0,2}}
+            (?:(?:[{comma}]\d\d){{0,4}}(?:[{comma}]\d{{3}})+|(?:[ '’\u00a0\u2009\u202f]\d{{3}})+)
+            (?!\d)
+            |\d+
+            |(?<![\w{point}])(?=[{point}]\d)
+        )
+        (?:[{point}](?P<fraction>\d+))?
+        (?:[eE](?P<exponent>[-+]?\d{{1,4}})(?!\d)|/(?P<divisor>[1-9]\d*))?
+        """,
+        re.VERBOSE,
+    )
+
+
+def _value(match: re.Match[str]) -> Decimal:
+    minus, whole, fraction, exponent, divisor = match.groups("")
+    digits = whole if whole.isdecimal() else _NOT_DIGIT.sub("", whole)
+    value = Decimal(f"{minus and '-'}{digits}.{fraction}e{exponent or 0}")
+    return _ARITHMETIC.divide(value, Decimal(divisor)) if divisor else value
+
+
+def last_number(text: str, point: str = ".") -> Decimal | None:
+    if "{" in text:
+        text = _TEX_FRACTION.sub(r"\1/\2", text).replace("{,}", ",")
+    for line in reversed(text.splitlines()):
+        if (digit := _DIGIT.search(line)) and (
+            found := list(_number(point).finditer(line, max(0, digit.start() - 4)))
+        ):
+            return _value(found[-1])
+    return None
+
+
+def same_number(first: str, second: str) -> bool:
+    """Whether both texts are nothing but a number, and the same one."""
+    one = _number(".").fullmatch(first)
+    other = one and _number(".").fullmatch(second)
+    return bool(one and other and _value(one) == _value(other))
+
+
+class Numeric(Metric):
+    """The share of replies whose last number is the expected one."""
+
+    name = "numeric"
+    heading = "Numeric"
+
+    abs_tolerance: float = Field(0, ge=0, description="Accept a difference up to this.")
+    rel_tolerance: float = Field(0, ge=0, description="Or up to this share of the answer.")
+    decimal_separator: Literal[".", ","] = Field(".", description="The other groups thousands.")
+
+    def _answers(self, sample: Sample) -> list[Decimal]:
+        numbers = (last_number(answer, self.decimal_separator) for answer in sample.expected)
+        return [number for number in numbers if number is not None]
+
+    def applies_to(self, sample: Sample) -> bool:
+        return bool(self._answers(sample))
+
+    def measure(self, output: str, sample: Sample) -> float:
+        given = last_number(output, self.decimal_separator)
+        return float(given is not None and any(self._near(given, n) for n in self._answers(sample)))
+
+    def _near(self, given: Decimal, answer: Decimal) -> bool:
+        if given == answer or not (self.abs_tolerance or self.rel_tolerance):
+            return given == answer
+        # Through text, so that a tolerance of 0.1 is one tenth exactly.
+        relative = _ARITHMETIC.multiply(Decimal(str(self.rel_tolerance)), answer.copy_abs())
+        difference = _ARITHMETIC.subtract(given, answer).copy_abs()
+        return difference.is_finite() and difference <= max(
+            relative, Decimal(str(self.abs_tolerance))
+        )
+
+    def score(self, samples: Sequence[Sample], n_rows: int) -> "Score":
+        scored = self.select(samples, n_rows)
+        score = scored.mean(self.row_scores(scored.samples))
+        if rows := in_rows(scored.passed_over):
+            score.warnings.append(f"not scored, as the answer holds no number: {rows}")
+        return score
