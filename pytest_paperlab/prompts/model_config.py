@@ -5,15 +5,11 @@ from typing import Any
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
+from pytest_paperlab.config.price import PriceConfig
 from pytest_paperlab.config.secrets import redact_settings, without_redacted
 from pytest_paperlab.config.validation import Closed
 from pytest_paperlab.config.violations import Invalid, Violation, refuse_any
 from pytest_paperlab.inference.messages import Model
-
-
-class PriceConfig(Closed):
-    input: float = Field(ge=0, description="US dollars for a million input tokens.")
-    output: float = Field(ge=0, description="US dollars for a million output tokens.")
 
 
 class ModelConfig(Closed):
