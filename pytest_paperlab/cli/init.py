@@ -21,7 +21,7 @@ MODEL_BY_KEY = {
     "OPENAI_API_KEY": "openai/gpt-5.4-mini",
     "ANTHROPIC_API_KEY": "anthropic/claude-haiku-4-5",
     "GEMINI_API_KEY": "gemini/gemini-3.5-flash-lite",
-    "OPENROUTER_API_KEY": "openrouter/openai/gpt-oss-20b",
+    "OPENROUTER_API_KEY": "openrouter/nvidia/nemotron-3-super-120b-a12b:free",
     "MISTRAL_API_KEY": "mistral/mistral-small-latest",
     "GROQ_API_KEY": "groq/openai/gpt-oss-20b",
 }
@@ -135,7 +135,7 @@ def _without_key(output: Path) -> Iterator[str]:
     yield "No provider's API key is set. Either set OpenAI's:"
     yield f"  {setting}"
     yield f"or put one of these under `models` in {output}:"
-    for name, model in list(MODEL_BY_KEY.items())[1:4]:
+    for name, model in list(MODEL_BY_KEY.items())[1:3]:
         yield f"  {model:31} with {name} set"
     yield f"  {'ollama_chat/<model>':31} no key; a model that Ollama serves"
     yield f"  {'local/google/flan-t5-base':31} no key; needs this package's `local` extra"
