@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, StrictBool
 
+from pytest_paperlab.config.secrets import redact_settings
 from pytest_paperlab.config.validation import Closed
 from pytest_paperlab.config.violations import Violation
 from pytest_paperlab.prompts.metrics.sample import Sample
@@ -39,6 +40,8 @@ class Metric(Closed):
     higher_is_better: ClassVar[bool] = True
     #: Whether every score lies from 0 to 1.
     bounded: ClassVar[bool] = True
+    #: Whether a list in the answer column is one JSON answer, not a choice of several.
+    json_answers: ClassVar[bool] = False
 
     count_failed: StrictBool = Field(
         True, description="Give a failed request the worst score; false leaves it out."
@@ -53,6 +56,10 @@ class Metric(Closed):
     def row_mean(self) -> bool:
         """Whether the value is a mean of row scores from 0 to 1."""
         return self.bounded
+
+    def definition(self) -> dict[str, Any]:
+        """The options that decide the score, as JSON values without credentials."""
+        return dict(redact_settings(self.model_dump(mode="json", fallback=repr)))
 
     def violations(self, has_expected: bool) -> Iterable[Violation]:
         """What is wrong given the mapping, located within the options."""

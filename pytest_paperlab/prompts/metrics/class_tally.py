@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,13 +10,12 @@ from numpy.typing import NDArray
 
 from pytest_paperlab.results.tally import Floats, Tally
 
+Indices = NDArray[np.intp]
 Average = Literal["macro", "micro", "weighted"]
 
 #: An (expected, predicted) pair of classes; None is no class.
 Pair = tuple[str | None, str | None]
 
-# Up to this width a matrix product beats counting draw by draw.
-_DENSE_WIDTH = 48
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ClassTally(Tally):
     average: Average
     n_rows: int
     #: For each sample: its row, and the index of its two classes, which is -1 for none.
-    samples: NDArray[np.intp]
+    samples: Indices
 
     @classmethod
     def empty(cls, classes: Sequence[str], fixed: bool, average: Average) -> Self:
@@ -44,33 +44,32 @@ class ClassTally(Tally):
         return 3 * len(self.classes) + 1
 
     def totals(self, weights: Floats) -> Floats:
-        rows, columns, shares = self._cells()
-        if self.width <= _DENSE_WIDTH:
-            dense = np.bincount(rows * self.width + columns, shares, self.n_rows * self.width)
-            return weights @ dense.reshape(self.n_rows, self.width)
-        sums = [np.bincount(columns, draw[rows] * shares, self.width) for draw in weights]
-        return np.array(sums, dtype=np.float64).reshape(len(weights), self.width)
-
-    def _cells(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-        """The row, column and amount of what each sample adds; repeats share their row's 1."""
-        rows, gold, predicted = self.samples.T
+        kinds, shares, (hits, gold, predicted) = self._by_pair
+        by_sample = weights.take(self.samples[:, 0], axis=1) * shares
         size = len(self.classes)
-        kinds = [
-            ((gold == predicted) & (gold >= 0), gold),
-            (gold >= 0, gold + size),
-            (predicted >= 0, predicted + 2 * size),
-            (rows >= 0, np.full_like(rows, 3 * size)),
-        ]
-        at = np.concatenate([rows[chosen] for chosen, _ in kinds])
-        columns = np.concatenate([column[chosen] for chosen, column in kinds])
-        return at, columns, 1 / np.bincount(rows)[at]
+        totals = np.empty((len(weights), self.width))
+        for draw, total in zip(by_sample, totals, strict=True):
+            by_pair = np.bincount(kinds, draw, len(gold))
+            for part, places in enumerate((hits, gold, predicted)):
+                total[part * size : (part + 1) * size] = np.bincount(places, by_pair, size + 1)[1:]
+            total[-1] = by_pair.sum()
+        return totals
+
+    @cached_property
+    def _by_pair(self) -> tuple[Indices, Floats, tuple[Indices, Indices, Indices]]:
+        """Each sample's distinct pair and share of its row; each pair's classes, with 0 for none."""
+        rows, gold, predicted = self.samples.T
+        base = len(self.classes) + 1
+        pairs, kinds = np.unique((gold + 1) * base + predicted + 1, return_inverse=True)
+        gold, predicted = np.divmod(pairs, base)
+        return kinds, 1 / np.bincount(rows)[rows], (gold * (gold == predicted), gold, predicted)
 
     def values(self, totals: Floats) -> Floats:
         return self.averaged(totals, self.average)
 
     def averaged(self, totals: Floats, average: Average, recall_weight: float = 0.5) -> Floats:
         """F1 of each draw; with a ``recall_weight`` of 0 it is precision, and of 1 recall."""
-        hits, support, predicted = np.split(totals[:, :-1], 3, axis=1)
+        hits, support, predicted = totals[:, :-1].reshape(len(totals), 3, -1).swapaxes(0, 1)
         # Totals that were added and subtracted hold rounding errors where they should hold 0.
         counts = (support > 1e-9) | self.fixed
         sizes = (recall_weight * support + (1 - recall_weight) * predicted) * counts
@@ -85,7 +84,8 @@ class ClassTally(Tally):
         """The F1 of each class that counts, given one draw's totals."""
         hits, support, predicted = np.split(totals[:-1], 3)
         scores = _share(2 * hits, support + predicted).tolist()
-        return {self.classes[at]: scores[at] for at in np.flatnonzero((support > 0) | self.fixed)}
+        counted = np.flatnonzero((support > 0) | self.fixed).tolist()
+        return {self.classes[at]: scores[at] for at in counted}
 
     def to_rows(self) -> list[Any]:
         """The expected and the predicted class of each repeat, in one flat list a row."""

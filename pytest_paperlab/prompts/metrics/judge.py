@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -81,6 +81,10 @@ class LlmJudge(Metric):
         elif not self.rubric and (self.reference is False or not has_expected):
             remedy = "add a rubric, or let it see the answer in mapping.expected"
             yield Violation("the judge has neither a rubric nor a reference", remedy)
+
+    def definition(self) -> dict[str, Any]:
+        # Its address, pace and price change from machine to machine, and change no rating.
+        return super().definition() | {"model": self.model.id}
 
     def applies_to(self, sample: Sample) -> bool:
         with_reference = bool(sample.answer_key) if self.reference is None else self.reference

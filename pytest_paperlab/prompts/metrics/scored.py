@@ -76,6 +76,7 @@ class Scored:
             heading=self.metric.heading,
             higher_is_better=self.metric.higher_is_better,
             is_share=self.metric.bounded,
+            options=self.metric.definition(),
             tally=tally,
             per_row=per_row,
             n_scored=int(np.count_nonzero(~np.isnan(per_row))),

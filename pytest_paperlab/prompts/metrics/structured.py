@@ -73,6 +73,7 @@ class JsonMatch(_JsonMetric):
 
     name = "json_match"
     heading = "JSON match"
+    json_answers = True
 
     fields: list[Text] | None = Field(
         None, min_length=1, description="Compare only these; address.city is a nested field."
