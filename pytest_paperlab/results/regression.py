@@ -35,7 +35,7 @@ LEAST_OVERLAP = 0.5
 
 
 class _Change:
-    """One metric then and now, on the paired rows of one slice. A drop is a change for the worse."""
+    """One metric then and now, on the paired rows of a slice. A drop is a change for the worse."""
 
     def __init__(self, score: Score, rows: Sequence[int], then: list[Any], now: list[Any]) -> None:
         self.rows = rows

@@ -54,7 +54,7 @@ def percentile_interval(draws: Floats, confidence: float) -> Interval | None:
 
 
 def quantiles(values: Floats, levels: Sequence[float]) -> list[float]:
-    # As np.quantile, whose first call imports numpy.ma, which takes longer than a small run's draws.
+    # As np.quantile, whose first call imports numpy.ma, which outlasts a small run's draws.
     ranks = np.multiply(levels, len(values) - 1)
     return [float(each) for each in np.interp(ranks, np.arange(len(values)), np.sort(values))]
 
