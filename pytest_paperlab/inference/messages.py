@@ -51,7 +51,7 @@ class Request:
 
 @dataclass(slots=True)
 class Reply:
-    """A backend fills in what it knows, down to ``raw``; the client adds the rest."""
+    """A backend fills in what it knows, down to ``observed_at``; the client adds the rest."""
 
     text: str | None
     finish_reason: str | None = None
@@ -63,6 +63,8 @@ class Reply:
     cost_usd: float | None = None
     #: The whole chat completion as received. Function-calling candidates are scored on it.
     raw: str | None = None
+    #: When ``raw`` arrived, in ISO 8601, for the artifacts that record it.
+    observed_at: str | None = None
     #: Seconds that the successful attempt took; a saved reply keeps its own.
     latency_s: float = 0.0
     attempts: int = 1

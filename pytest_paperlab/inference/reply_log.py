@@ -32,6 +32,7 @@ _SAVED_FIELDS = (
     "latency_s",
     "attempts",
     "raw",
+    "observed_at",
 )
 # Quotes inside JSON strings are escaped, so this occurs only where a record starts.
 _START = b'{"format":'
