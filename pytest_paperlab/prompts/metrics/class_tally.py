@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_paperlab.canonical import digest
 from pytest_paperlab.results.tally import Floats, Tally
 
 Indices = NDArray[np.intp]
@@ -89,7 +90,7 @@ class ClassTally(Tally):
 
     def to_rows(self) -> list[Any]:
         """The expected and the predicted class of each repeat, in one flat list a row."""
-        names = [*self.classes, None]
+        names = [*self._by_digest, None]
         listed: list[list[str | None]] = [[] for _ in range(self.n_rows)]
         for row, gold, predicted in self.samples.tolist():
             listed[row] += (names[gold], names[predicted])
@@ -105,9 +106,15 @@ class ClassTally(Tally):
                 raise ValueError("not a list of classes")
             pairs += zip(row[::2], row[1::2], strict=True)
             at += [index] * (len(row) // 2)
-        if not {gold for gold, _ in pairs} <= {*self.classes, None}:
+        names: dict[str | None, str | None] = {None: None, **self._by_digest}
+        if not {gold for gold, _ in pairs} <= names.keys():
             raise ValueError("the classes have changed")
-        return self.with_pairs(at, pairs, len(rows))
+        return self.with_pairs(at, [(names[a], names.get(b)) for a, b in pairs], len(rows))
+
+    @cached_property
+    def _by_digest(self) -> dict[str | None, str]:
+        # Snapshots are committed, and without `labels` the classes are the dataset's answers.
+        return {digest(name)[:6].hex(): name for name in self.classes}
 
 
 def _share(part: Floats, whole: Floats) -> Floats:
