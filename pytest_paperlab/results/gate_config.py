@@ -34,6 +34,8 @@ class Gate(Closed):
             raise Invalid(Violation("sets no limit", "add min, max, max_drop or no_regression"))
         if self.min is not None and self.max is not None and self.min > self.max:
             raise Invalid(Violation("is above max, so nothing can pass", "swap them", ("min",)))
+        if self.needs_snapshot and self.metric in RUN_MEASURES:
+            raise Invalid(Violation("is not kept in snapshots", "give it a max", ("metric",)))
         return self
 
     @property
