@@ -61,6 +61,7 @@ class Answer:
 class Asking:
     prompt: Prompt
     dataset: Dataset
+    answer_key: Sequence[tuple[str, ...]]
     metrics: Mapping[str, Metric]
     repeats: int
     model: Respondent
@@ -87,6 +88,7 @@ class Asking:
             expected=self.dataset.answers[row],
             input=messages[-1]["content"],
             columns=self.dataset.columns,
+            answer_key=self.answer_key,
         )
         if not self.judges or output is None:
             return Answer(outcome, sample)

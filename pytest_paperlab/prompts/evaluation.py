@@ -86,6 +86,7 @@ class PromptEvaluation(Evaluation):
             asking = Asking(
                 prompt=self.config.prompt,
                 dataset=self._dataset,
+                answer_key=self._answer_key,
                 metrics=self.metrics,
                 repeats=self.config.repeats,
                 model=await respondent(seat),
@@ -114,6 +115,7 @@ class PromptEvaluation(Evaluation):
                         expected=dataset.answers[row],
                         input=messages[-1]["content"],
                         columns=dataset.columns,
+                        answer_key=self._answer_key,
                     )
                     messages = judge.messages(sample) or []
                 if messages:
@@ -137,6 +139,10 @@ class PromptEvaluation(Evaluation):
     @property
     def _cache_mode(self) -> CacheMode:
         return self.options.cache or self.config.cache.mode
+
+    @property
+    def _answer_key(self) -> list[tuple[str, ...]]:
+        return [] if self.config.mapping.expected is None else self._dataset.answers
 
     @cached_property
     def _judges(self) -> dict[str, LlmJudge]:
@@ -167,7 +173,10 @@ class PromptEvaluation(Evaluation):
         config = self.config
         source = self._dataset_path() if self.data is None else self.data
         sliced_by = [gate.by for gate in config.gates if gate.by]
-        dataset = load_dataset(source, config.dataset, config.mapping, sliced_by)
+        as_json = any(metric.json_answers for metric in self.metrics.values())
+        dataset = load_dataset(
+            source, config.dataset, config.mapping, sliced_by, json_answers=as_json
+        )
         found = column_violations(config.gates, dataset.columns)
         if violations := [replace(each, at=("gates", *each.at)) for each in found]:
             raise self._error(violations)
