@@ -42,8 +42,4 @@ def read_frame(frame: "pd.DataFrame") -> Table:
     check_size(rows=len(frame), columns=len(frame.columns))
     if levels := [name for name in frame.index.names if name and name not in frame.columns]:
         frame = frame.reset_index(levels)
-    columns = (
-        (None if absent else value for value, absent in zip(each.array, each.isna(), strict=True))
-        for _, each in frame.items()
-    )
-    return table_of_columns(frame.columns, columns)
+    return table_of_columns(frame.columns, (column.array for _, column in frame.items()))

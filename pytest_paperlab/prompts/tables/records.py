@@ -18,6 +18,7 @@ from pytest_paperlab.prompts.tables.values import Numeral, cell_of, too_deep
 
 # Files that were joined end to end have a byte-order mark at each joint.
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
+_ROW_BEFORE_ANOTHER = re.compile(r"\{.*(?<!\[)\n\{")
 _MOST_ERRORS = 10
 
 
@@ -104,12 +105,9 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         except RecursionError:
             raise too_deep() from None
         except ValueError as error:
+            one_a_line = one_a_line or bool(_ROW_BEFORE_ANOTHER.match(text, start))
             # A cut line is noticed only on the next one.
-            at = (
-                line
-                if one_a_line or text.startswith('{"', start)
-                else getattr(error, "lineno", line)
-            )
+            at = line if one_a_line else getattr(error, "lineno", line)
             problems.append(f"line {at}: not valid JSON: {getattr(error, 'msg', error)}")
             end = text.find("\n", start)
             if end < 0 or not one_a_line:

@@ -1,7 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
@@ -20,14 +19,12 @@ from python_calamine import (
 )
 
 from pytest_paperlab.errors import PaperlabError, suggest
+from pytest_paperlab.prompts.tables.extents import check_archive, check_sheet
 from pytest_paperlab.prompts.tables.grid import split_header, table_under
-from pytest_paperlab.prompts.tables.table import Table, check_size, folded, malformed, too_large
+from pytest_paperlab.prompts.tables.table import Table, check_size, folded, malformed
 from pytest_paperlab.prompts.tables.values import text_of
 
 _UNIT = "sheet row"
-# The address of a cell that holds something; one that is only formatted closes itself.
-_FILLED_CELL = re.compile(rb"""c (?:[^<>]*? )??r=["']([A-Z]{1,9})(\d{1,12})["'][^<>/]*>""")
-_SMALL_AREA = 5_000_000
 _DAMAGE = (
     *(CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError),
     *(EOFError, OSError, ValueError, LookupError, OverflowError, RuntimeError),
@@ -40,7 +37,7 @@ def read_workbook(data: bytes, sheet: str | int | None, wanted: Collection[str])
         # The format comes from the content, since exporters put any of them under any name.
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         if archive:
-            check_size(size=sum(member.file_size for member in archive.infolist()))
+            check_archive(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     first, *others = _visible(book) if sheet is None else [_named(book, sheet)]
     table = _read_sheet(book, archive, first, wanted)
@@ -76,7 +73,7 @@ def _read_sheet(
 ) -> Table:
     with _reading():
         if archive:
-            _refuse_stray_cells(archive, name)
+            check_sheet(archive, name)
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         check_size(rows=sheet.height, columns=sheet.width)
         values: list[list[Any]] = sheet.to_python(preserve_errors=True)
@@ -121,44 +118,3 @@ def _named(book: CalamineWorkbook, sheet: str | int) -> str:
         if folded(name) == folded(str(sheet)):
             return name
     raise PaperlabError(f"has no sheet {sheet!r}; {suggest(str(sheet), names)}", "unknown_sheet")
-
-
-def _refuse_stray_cells(archive: zipfile.ZipFile, sheet: str) -> None:
-    """The reader sets aside the whole rectangle, and ends the process if memory runs out."""
-    member = _member_of(archive, sheet)
-    if member is None:
-        return
-    columns: set[bytes] = set()
-    last_row, tail = 0, b""
-    with archive.open(member) as file:
-        while chunk := file.read(1 << 20):
-            if found := _FILLED_CELL.findall(tail + chunk):
-                letters, rows = zip(*found, strict=True)
-                columns.update(letters)
-                last_row = max(last_row, *map(int, set(rows)))
-            tail = chunk[-200:]
-    last_column = max(columns, key=lambda letters: (len(letters), letters), default=b"")
-    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last_column)))
-    # A real cell takes some twenty bytes, so past this the rectangle is nearly all empty.
-    if last_row * width > max(_SMALL_AREA, member.file_size):
-        problem = f"sheet {sheet!r} reaches {last_column.decode()}{last_row} but is nearly empty"
-        raise too_large(problem, "delete the stray cells far from the data")
-
-
-def _member_of(archive: zipfile.ZipFile, sheet: str) -> zipfile.ZipInfo | None:
-    """The part of an xlsx file that holds a sheet; None for another format."""
-    members = {each.filename.lower().replace("\\", "/"): each for each in archive.infolist()}
-    if "xl/workbook.xml" not in members:
-        return None
-    book, links = (
-        ElementTree.fromstring(archive.read(members[name]))
-        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
-    )
-    ids = {
-        value
-        for entry in book.iterfind(".//{*}sheet")
-        for key, value in entry.items()
-        if entry.get("name") == sheet and key.endswith("}id")
-    }
-    target = next((link.get("Target", "") for link in links if link.get("Id") in ids), "")
-    return members.get("xl/" + target.lower().removeprefix("/").removeprefix("xl/"))

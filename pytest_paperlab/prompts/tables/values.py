@@ -40,9 +40,10 @@ def cell_of(value: Any) -> str | None:
 
 def text_of(value: Any) -> str:
     """A single value as text; a missing one is empty."""
+    # By name, so that pandas need not be imported to recognise its missing values.
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
     match value:
-        case None:
-            return ""
         case bool():
             return "true" if value else "false"
         case float():
