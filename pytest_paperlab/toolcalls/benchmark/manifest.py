@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from pytest_paperlab.canonical import file_hash
 from pytest_paperlab.config.validation import violations_of
 from pytest_paperlab.errors import PaperlabError
 
@@ -129,6 +130,8 @@ class Manifest(Record):
 def read_json(path: Path, code: str | None = None) -> tuple[dict[str, Any], str]:
     """The object in a JSON file, and the hash of the bytes that it was read from."""
     try:
+        if not path.is_file():
+            raise PaperlabError(f"{path} is not a file", code)
         if path.stat().st_size > _MAX_BYTES:
             raise PaperlabError(f"{path} is too large to be a manifest", code)
         source = path.read_bytes()
@@ -140,6 +143,14 @@ def read_json(path: Path, code: str | None = None) -> tuple[dict[str, Any], str]
     if not isinstance(value, dict):
         raise PaperlabError(f"{path} does not hold a JSON object", code)
     return value, "sha256:" + hashlib.sha256(source).hexdigest()
+
+
+def current_hash(path: Path) -> str:
+    """Empty if there is no such file to read."""
+    try:
+        return file_hash(path) if path.is_file() else ""
+    except OSError:
+        return ""
 
 
 def parse(model: type[M], value: object, path: Path, code: str | None = None, *under: str) -> M:

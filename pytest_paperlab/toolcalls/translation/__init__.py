@@ -1,0 +1,1 @@
+"""Localized benchmarks: the proof that only wording differs from the source."""
