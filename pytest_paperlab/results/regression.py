@@ -127,8 +127,8 @@ class SnapshotGates:
             )
         return pairing
 
-    def _saved(self, key: str, score: Score) -> dict[str, Any]:
-        """The metric's statistics in the snapshot, by row ID."""
+    def _saved(self, key: str, score: Score) -> dict[int, Any]:
+        """The metric's statistics in the snapshot, for each paired row."""
         entry = self._entry
         assert self.path is not None
         if (definition := (key, metric_digest(score))) not in entry.metrics:
@@ -136,7 +136,7 @@ class SnapshotGates:
             problem = "it is not in" if is_new else "its options have changed since"
             raise PaperlabError(f"{problem} the snapshot {self.path.name}; run {UPDATE}")
         column = entry.metrics.index(definition)
-        saved = {row_id: statistics[column] for row_id, (_, statistics) in entry.rows.items()}
+        saved = {row: entry.rows[then][1][column] for row, then in self._pairing.partners.items()}
         try:
             totals = score.tally.with_rows([*saved.values()]).totals(np.ones((1, len(saved))))
         except (ValueError, TypeError, OverflowError) as error:
@@ -146,16 +146,13 @@ class SnapshotGates:
         return saved
 
     def _changes(self, gate: Gate) -> dict[str | None, _Change]:
-        if (score := self.model.scores.get(gate.metric)) is None:
-            raise PaperlabError("a snapshot holds scores only; give this gate a min or a max")
+        score = self.model.scores[gate.metric]
         saved, now = self._saved(gate.metric, score), score.tally.to_rows()
-        partners = self._pairing.partners
         lost = {e.row for e in self.model.outcomes if e.error is not None and now[e.row] is None}
 
         def change(rows: Sequence[int]) -> _Change:
-            paired = [row for row in rows if row in partners and row not in lost]
-            then = [saved[partners[row]] for row in paired]
-            return _Change(score, paired, then, [now[row] for row in paired])
+            paired = [row for row in rows if row in saved and row not in lost]
+            return _Change(score, paired, *([side[row] for row in paired] for side in (saved, now)))
 
         if gate.by is None:
             return {None: change(self._visited)}
