@@ -19,7 +19,7 @@ class _Loader(yaml.CSafeLoader):
     """Safe loading that keeps dates as the text written, so that every value is JSON."""
 
 
-_Loader.add_constructor(f"{_TAG}timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor(f"{_TAG}timestamp", lambda loader, node: node.value)
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,7 @@ class Price:
 def price_of(model: Model) -> Price | None:
     """None if the price is not known."""
     if model.price is not None:
-        per_input, per_output = (price / 1e6 for price in model.price)
-        return Price(per_input, per_output, per_input)
+        return Price(model.price[0] / 1e6, model.price[1] / 1e6, model.price[0] / 1e6)
     if model.provider == "local" or (model.provider == "openrouter" and model.id.endswith(":free")):
         return Price(0, 0, 0)
     if model.provider == "python":

@@ -146,10 +146,10 @@ class ReplyLog:
             self._neighbours = {}
             for path in sorted(set(self.path.parent.glob("*.jsonl")) - {self.path}):
                 records = (record for record in _records(path) if record)
-                for other_key, _, line in records:
-                    if mark not in line:
+                for other_key, _, other in records:
+                    if mark not in other:
                         break
-                    self._neighbours[other_key] = line
+                    self._neighbours[other_key] = other
         line = self._neighbours.get(key)
         if line is not None and self._file is not None:
             self._append(line + b"\n")

@@ -71,7 +71,7 @@ def paperlab(
     paperlab_retry: "RetryPolicy | None",
     paperlab_backend: "BackendFactory | None",
 ) -> "Paperlab":
-    """Run a config from a test: ``result = paperlab(config, data=rows)``. Its gates are asserted."""
+    """Run a config and assert its gates: ``result = paperlab(config, data=rows)``."""
     from pytest_paperlab.plugin.fixture import Paperlab
 
     return Paperlab(request.node, paperlab_retry, paperlab_backend)
@@ -84,11 +84,12 @@ def _paperlab_file(request: pytest.FixtureRequest) -> Iterator[None]:
 
 
 @pytest.fixture
-def _paperlab_case(
+def paperlab_case(
     request: pytest.FixtureRequest,
     paperlab_retry: "RetryPolicy | None",
     paperlab_backend: "BackendFactory | None",
     _paperlab_file: None,
 ) -> "Case":
+    """For the tests that config files turn into."""
     case: Case = request.node.parent.case(request.node, paperlab_retry, paperlab_backend)
     return case

@@ -140,7 +140,8 @@ class Board:
         )
 
     async def _write(self) -> Result | None:
-        store, result = self._store, None
+        store = self._store
+        result: Result | None = None
         names = {label: self._model_name(label) for label in self.evaluation.labels}
 
         async def write() -> None:

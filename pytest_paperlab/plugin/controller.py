@@ -83,7 +83,7 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A crashed worker's report comes from xdist, in the phase "???".
-        is_ours = "paperlab" in report.keywords or report.when == "???"
+        is_ours = "paperlab" in report.keywords or str(report.when) == "???"
         if is_ours and (report.when == "call" or not report.passed):
             self._record(report)
 

@@ -21,38 +21,36 @@ def tests_of(kind: Format | None, model_count: int) -> list[Callable[..., None]]
     return [test_data, test_model, *([test_comparison] if model_count > 1 else [])]
 
 
-def test_data(_paperlab_case: Case) -> None:
+def test_data(paperlab_case: Case) -> None:
     """The dataset can be read and has no errors."""
-    _paperlab_case.check(_paperlab_case.evaluation.prepare)
+    paperlab_case.check(paperlab_case.evaluation.prepare)
 
 
-def test_source(_paperlab_case: Case) -> None:
+def test_source(paperlab_case: Case) -> None:
     """The published benchmark is what its manifest says."""
-    _paperlab_case.check(as_eval_config(_paperlab_case.evaluation).verify_source)
+    paperlab_case.check(as_eval_config(paperlab_case.evaluation).verify_source)
 
 
-def test_contamination(_paperlab_case: Case) -> None:
+def test_contamination(paperlab_case: Case) -> None:
     """The contamination policy admits every candidate."""
-    _paperlab_case.check(as_eval_config(_paperlab_case.evaluation).check_contamination)
+    paperlab_case.check(as_eval_config(paperlab_case.evaluation).check_contamination)
 
 
-def test_model(_paperlab_case: Case, paperlab_model: str) -> None:
+def test_model(paperlab_case: Case, paperlab_model: str) -> None:
     """The model meets its gates."""
-    _paperlab_case.check_model(paperlab_model)
+    paperlab_case.check_model(paperlab_model)
 
 
-def test_candidate(_paperlab_case: Case, paperlab_model: str) -> None:
+def test_candidate(paperlab_case: Case, paperlab_model: str) -> None:
     """The candidate meets its gates."""
-    _paperlab_case.check_model(paperlab_model)
+    paperlab_case.check_model(paperlab_model)
 
 
-def test_comparison(_paperlab_case: Case) -> None:
+def test_comparison(paperlab_case: Case) -> None:
     """The models were all measured, so that they can be compared."""
-    _paperlab_case.check_comparison()
+    paperlab_case.check_comparison()
 
 
-def test_publication(_paperlab_case: Case) -> None:
+def test_publication(paperlab_case: Case) -> None:
     """Nothing stands against publishing the result."""
-    _paperlab_case.check_publication(
-        as_eval_config(_paperlab_case.evaluation).publication_requested
-    )
+    paperlab_case.check_publication(as_eval_config(paperlab_case.evaluation).publication_requested)

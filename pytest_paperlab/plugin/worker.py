@@ -15,10 +15,10 @@ from pytest_paperlab.plugin.controller import Controller
 from pytest_paperlab.plugin.noticeboard import Noticeboard
 from pytest_paperlab.plugin.store import Store
 
-_OUR_FIXTURES = ("paperlab_model", "_paperlab_case")
+_OUR_FIXTURES = ("paperlab_model", "paperlab_case")
 
 
-class Verdict(pytest.fail.Exception):
+class Verdict(pytest.fail.Exception):  # type: ignore[name-defined,misc]
     """A failure whose text is the whole report, so that its first line is what dashboards show."""
 
     def __init__(self, text: str) -> None:

@@ -127,8 +127,8 @@ class Asking:
                 for key in self.judges
             },
             warnings=self._warnings(answers),
-            stopped=client.stopped and f"stopped: {client.stopped}",
-            error_code=client.stopped and client.stopped.code,
+            stopped=f"stopped: {client.stopped}" if client.stopped else None,
+            error_code=client.stopped.code if client.stopped else None,
         )
 
     def _warnings(self, answers: Sequence[Answer]) -> list[str]:

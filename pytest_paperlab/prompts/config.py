@@ -56,14 +56,14 @@ class RunConfig(Closed):
     mapping: ColumnMapping
     prompt: Prompt
     models: list[ModelConfig] = Field(min_length=1)
-    metrics: list[MetricConfig] = []
+    metrics: list[MetricConfig] = Field([])
     seed: int | None = Field(None, description="For models and statistics that set none.")
     concurrency: int = Field(4, gt=0, description="Requests in flight for each model.")
     retry: RetryPolicy = Field(default_factory=RetryPolicy)
     statistics: StatisticsConfig = Field(default_factory=StatisticsConfig)
     repeats: int = Field(1, gt=0, le=10_000, description="How often each row is asked.")
     cache: CacheConfig = Field(default_factory=CacheConfig)
-    gates: list[Gate] = []
+    gates: list[Gate] = Field([])
 
     @model_validator(mode="wrap")
     @classmethod
@@ -119,8 +119,8 @@ class _Parts:
         )
 
     def violations(self, available: Mapping[str, type[Metric]] | None) -> Iterator[Violation]:
-        names = [model and model.name for model in self.models]
-        keys = [metric and metric.key for metric in self.metrics]
+        names = [model.name if model else None for model in self.models]
+        keys = [metric.key if metric else None for metric in self.metrics]
         yield from _repeats("models", names)
         yield from _repeats("metrics", keys)
         if self.mapping and self.prompt:

@@ -232,8 +232,8 @@ def prompt_evaluation(
             config = RunConfig.model_validate(source, context=available)
         except ValidationError as error:
             raise ConfigError(None, violations_of(error, RunConfig)) from None
-    for entry in (*config.models, *config.metrics):
-        remember_secrets_in(entry.params)
+    for params in [m.params for m in config.models] + [m.params for m in config.metrics]:
+        remember_secrets_in(params)
     parent = options.out or (path and path.parent)
     seed = config.seed or 0 if config.statistics.seed is None else config.statistics.seed
     has_expected = config.mapping.expected is not None

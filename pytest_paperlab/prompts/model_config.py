@@ -1,5 +1,6 @@
 """One entry of ``models``, or a judge's ``model``."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pytest_paperlab.config.secrets import redact_settings, without_redacted
 from pytest_paperlab.config.validation import Closed
 from pytest_paperlab.config.violations import Invalid, Violation, refuse_any
 from pytest_paperlab.inference.messages import Model
+from pytest_paperlab.text import printable
 
 
 class ModelConfig(Closed):
@@ -62,7 +64,8 @@ class ModelConfig(Closed):
 
     @property
     def name(self) -> str:
-        return self.label or self.id.partition("/")[2]
+        # OpenAI's fine-tuned models have "::" in their IDs, where pytest would split a test's name.
+        return self.label or printable(re.sub(":{2,}", ":", self.id.partition("/")[2]))
 
     def to_model(self, run_seed: int | None, folder: Path) -> Model:
         sampling = {

@@ -1,9 +1,9 @@
 """The ``gates`` block: the limits that decide whether a model passes."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from pytest_paperlab.config.validation import Closed
 from pytest_paperlab.config.violations import Invalid, Location, Violation
@@ -16,15 +16,25 @@ RUN_MEASURES = ("error_rate", "truncated_rate", "latency_p50_s", "latency_p95_s"
 GATE_TEXT: tuple[Location, ...] = (("metric",), ("by",), ("models", "*"))
 
 
+def _not_boolean(value: object) -> object:
+    # `min: no` would otherwise be 0, a gate that cannot fail.
+    if isinstance(value, bool):
+        raise Invalid(Violation("should be a number"))
+    return value
+
+
+Limit = Annotated[float, BeforeValidator(_not_boolean)]
+
+
 class Gate(Closed):
     metric: str
-    min: float | None = None
-    max: float | None = None
+    min: Limit | None = None
+    max: Limit | None = None
     bound: Literal["lower", "upper"] | None = Field(
         None, description="Hold this end of the interval to the limit, not the estimate."
     )
     by: str | None = Field(None, description="Hold every value of this column to the gate.")
-    max_drop: float | None = Field(None, ge=0, description="The most to lose against the snapshot.")
+    max_drop: Limit | None = Field(None, ge=0, description="The most to lose against the snapshot.")
     no_regression: bool = Field(False, description="Fail on a significant drop from the snapshot.")
     models: list[str] | None = Field(None, min_length=1, description="Labels; by default all.")
 

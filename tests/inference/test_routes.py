@@ -1,0 +1,216 @@
+import json
+import ssl
+import sys
+
+import pytest
+import trustme
+
+from pytest_paperlab import Model, run
+from pytest_paperlab.inference.prices import price_of
+from pytest_paperlab.inference.providers import PROVIDERS, direct_backend
+
+from support.server import Response, Server, completion
+from support.suite import KEY, config, model, rows, write_suite
+
+SETTINGS = {
+    "temperature": 0.5,
+    "max_tokens": 7,
+    "top_p": 0.9,
+    "seed": 3,
+    "stop": ["\n"],
+    "frequency_penalty": 0.1,
+    "presence_penalty": 0.2,
+    "logit_bias": {"5": 1},
+    "logprobs": True,
+    "response_format": {"type": "json_object"},
+    "top_k": 4,
+    "min_p": 0.1,
+    "repetition_penalty": 1.1,
+    "chat_template_kwargs": {"enable_thinking": False},
+    "provider": {"order": ["a"]},
+}
+
+
+def ask(server, entry, **arguments):
+    prompt = {"system": "Be brief.", "user": "Say «{text}»"}
+    changes = {"models": [{**entry, "label": "m"}], "prompt": prompt, "seed": 1}
+    return run(config(server, **changes), data=rows(1), **arguments).models["m"]
+
+
+@pytest.mark.parametrize(
+    "model_id", ["openai/gpt-4o-mini", *(f"{name}/org/some-model" for name in PROVIDERS)]
+)
+@pytest.mark.parametrize("everything", [False, True], ids=["defaults", "all settings"])
+def test_the_direct_client_sends_what_litellm_sends(server, model_id, everything):
+    params = {"api_base": server.url, "api_key": KEY}
+    if everything:
+        params |= {name: SETTINGS[name] for name in PROVIDERS[model_id.split("/")[0]].settings}
+        params |= {"extra_body": {"guided": ["a"]}, "extra_headers": {"X-Team": "blue"}}
+    for force_litellm in (False, True):
+        assert ask(server, {"id": model_id, "params": params}, force_litellm=force_litellm).passed
+    ours, theirs = server.requests
+    assert ours.headers["user-agent"].startswith("paperlab")
+    assert not theirs.headers["user-agent"].startswith("paperlab")
+    assert (ours.path, ours.body) == (theirs.path, theirs.body)
+    for name in ("authorization", "content-type", "x-team"):
+        assert ours.headers.get(name) == theirs.headers.get(name)
+
+
+def test_no_openai_model_that_litellm_rewrites_goes_direct():
+    from pytest_paperlab.inference.through_litellm import _litellm
+
+    litellm = _litellm()
+    settings = {name: SETTINGS[name] for name in ("temperature", "max_tokens", "response_format")}
+    direct = [
+        name
+        for name, entry in litellm.model_cost.items()
+        if entry.get("litellm_provider") == "openai"
+        and direct_backend(Model(id=f"openai/{name}", label="m", settings=settings))
+    ]
+    assert "gpt-4o-mini" in direct
+    for name in direct:
+        sent = litellm.get_optional_params(
+            model=name, custom_llm_provider="openai", drop_params=True, **settings
+        )
+        assert {key: sent.get(key) for key in settings} == settings, name
+
+
+def test_settings_that_a_model_lacks_are_listed(server):
+    result = ask(server, model(server, "o3-mini", max_tokens=5))
+    assert server.requests[0].body["max_completion_tokens"] == 5
+    assert result.warnings == [
+        "temperature was not sent: the model does not take it",
+        "max_tokens was sent as max_completion_tokens",
+    ]
+
+
+def test_anthropics_wire_format_goes_through_litellm(server, monkeypatch):
+    reply = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": "claude-scripted",
+        "content": [{"type": "text", "text": "word0"}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 9, "output_tokens": 2},
+    }
+    overloaded = Response({"type": "error", "error": {"type": "overloaded_error"}}, 529)
+    server.answer = lambda request: Response(reply) if request.attempt > 1 else overloaded
+    entry = {"id": "anthropic/claude-scripted", "params": {"api_base": server.url[:-3]}}
+    assert "ANTHROPIC_API_KEY" in ask(server, entry).stopped
+    assert server.requests == []
+
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    result = ask(server, entry)
+
+    assert result.scores["exact_match"].value == 1
+    assert next(result.replies()).input_tokens == 9
+    assert [request.path for request in server.requests] == ["/v1/messages"] * 2
+    assert server.requests[0].headers["x-api-key"] == KEY
+    assert "Be brief." in json.dumps(server.requests[0].body["system"])
+    assert result.warnings == ["seed was not sent: the model does not take it"]
+
+
+def test_litellm_leaves_pytest_clean(pytester, server):
+    write_suite(pytester.path, server)
+    (pytester.path / ".env").write_text("PLANTED=1")
+    pytester.makepyfile("import os\ndef test_env(): assert 'PLANTED' not in os.environ")
+    result = pytester.runpytest_subprocess("--paperlab-backend=litellm", "-W", "error")
+    result.assert_outcomes(passed=3)
+    assert (result.ret, result.errlines) == (0, [])
+
+
+def test_an_unknown_provider_is_named(server):
+    assert "no provider called 'opnai'" in ask(server, {"id": "opnai/x"}).stopped
+
+
+def test_the_base_url_and_key_come_from_the_usual_variables(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url + "/")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY + "\n")
+    server.answer = lambda request: Response(status=401)
+    assert "the key in OPENAI_API_KEY was refused" in ask(server, {"id": "openai/x"}).stopped
+    assert server.requests[0].path == "/v1/chat/completions"
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_proxy_variables_are_honoured(server, monkeypatch):
+    proxy = Server()
+    monkeypatch.setenv("HTTP_PROXY", proxy.url[:-3])
+    ask(server, model(server))
+    monkeypatch.setenv("NO_PROXY", "localhost,127.0.0.1")
+    ask(server, model(server))
+    proxy.stop()
+    assert [request.path for request in proxy.requests] == [f"{server.url}/chat/completions"]
+    assert len(server.requests) == 1
+
+
+def test_certificates_are_checked_against_the_named_authority(server, monkeypatch, tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    accept = server.get_request
+    server.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), None)
+    server.url = server.url.replace("http", "https")
+    assert ask(server, model(server)).error_code == "certificate_refused"
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    assert ask(server, model(server)).passed
+
+
+def test_prices_are_litellms():
+    from pytest_paperlab.inference.through_litellm import _litellm
+
+    for model_id in ("openai/gpt-4o-mini", "gemini/gemini-2.5-flash", "anthropic/claude-haiku-4-5"):
+        expected = _litellm().cost_per_token(model_id, prompt_tokens=100, completion_tokens=10)
+        price = price_of(Model(id=model_id, label="m"))
+        assert price.of_tokens(100, 10) == pytest.approx(sum(expected))
+    assert price_of(Model(id="hosted_vllm/gpt-4o-mini", label="m")) is None
+
+
+@pytest.mark.parametrize("force_litellm", [False, True], ids=["direct", "litellm"])
+def test_a_reply_without_usage_has_an_unknown_cost(server, force_litellm):
+    server.answer = lambda request: completion("x", usage=None)
+    changes = {
+        "models": [model(server, "gpt-4o-mini")],
+        "gates": [{"metric": "cost_usd", "max": 9}],
+    }
+    result = run(config(server, **changes), data=rows(1), force_litellm=force_litellm)
+    assert result.models["gpt-4o-mini"].cost_usd is None
+    assert not result.passed
+
+
+@pytest.fixture
+def app(tmp_path, server, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+
+    def run_app(source, folder="suite", **arguments):
+        models = [{"id": "python/my_app:answer", "label": "m"}]
+        path = write_suite(tmp_path / folder, server, rows(2), models=models)
+        path.with_name("my_app.py").write_text(source)
+        return run(path, **arguments).models["m"]
+
+    return run_app
+
+
+def test_each_suite_runs_its_own_application_and_always_runs_it(app, tmp_path):
+    for folder, word in (("a", "word0"), ("b", "none")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "my_words.py").write_text(f"WORD = {word!r}")
+    source = "import my_words\n{}def answer(messages): return my_words.WORD"
+    assert app(source.format(""), "a").scores["exact_match"].value == 0.5
+    replayed = app(source.format("async "), "b", cache="replay")
+    assert (replayed.scores["exact_match"].value, replayed.requests_sent) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ("def answer(m): return 1 / 0", "raised ZeroDivisionError: division by zero (my_app.py:1)"),
+        ("async def answer(m): raise SystemExit(3)", "raised SystemExit"),
+        ("def answer(m): pass", "returned NoneType, not str"),
+        ("def anwser(m): pass", "cannot load my_app:answer: AttributeError"),
+    ],
+)
+def test_a_broken_application_is_an_error_not_a_wrong_answer(app, source, said):
+    result = app(source)
+    assert said in result.outcomes[0].error
+    assert not result.passed
