@@ -6,10 +6,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from pytest_paperlab.config.validation import Closed
-from pytest_paperlab.config.violations import Invalid, Location, Violation, refuse_any
-
-#: Names within ``mapping`` that YAML must not read as numbers or booleans (``2024``, ``no``).
-MAPPING_TEXT: tuple[Location, ...] = (("*",), ("input", "*"), ("context", "*"))
+from pytest_paperlab.config.violations import Invalid, Violation, refuse_any
 
 
 class DatasetConfig(Closed):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import yaml
 
 from pytest_paperlab.prompts.dataset_config import ColumnMapping, DatasetConfig
-from pytest_paperlab.prompts.tables.roles import Answers
+from pytest_paperlab.prompts.tables.roles import Answers, fits_prompt
 
 #: For each kind of answer: its metrics, and what to tell the model.
 _TASKS = {
@@ -58,9 +58,10 @@ class Starter:
             labels = ", ".join(self.answers.labels).replace("{", "{{").replace("}", "}}")
             yield "  " + _TASKS[self.answers.kind][1].format(labels=labels)
             yield ""
-        names = self.mapping.input
-        for name in names:
-            yield f"  {name}: {{{name}}}" if len(names) > 1 else f"  {{{name}}}"
+        # The columns' names are all that is known of the task.
+        yield from (f"  {name}: {{{name}}}" for name in self.mapping.input)
+        if self.mapping.expected and fits_prompt(self.mapping.expected):
+            yield f"  {self.mapping.expected}:"
 
     def _scoring(self) -> Iterator[str]:
         yield ""

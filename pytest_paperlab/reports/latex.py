@@ -37,7 +37,7 @@ def write_latex(path: Path, result: Result) -> None:
 
 def escape(text: str) -> str:
     escaped = normalize("NFC", one_line(text)).translate(_ESCAPES)
-    return _NEEDS_UNICODE_ENGINE.sub(_by_engine, re.sub("-(?=-)", "-{}", escaped))
+    return _NEEDS_UNICODE_ENGINE.sub(_by_engine, re.sub("-(?=-)", r"-\\kern0pt", escaped))
 
 
 def _by_engine(match: re.Match[str]) -> str:
