@@ -30,15 +30,15 @@ def verdicts(gate: Gate, findings: Sequence[Finding]) -> list[GateResult]:
     """The worst violations and a count of the rest; or, if all passed, the closest call."""
     ranked = sorted(findings, key=lambda finding: -finding.miss)
     failed = [finding for finding in ranked if not finding.passed]
-    values = f"{len(findings):,} values of {one_line(gate.by or '', 40)}"
     if not failed:
         closest = ranked[0].describe()
         if len(findings) == 1:
             return [closest]
-        message = f"{closest.message}, the closest of {values}"
+        message = f"{closest.message}; closest of {len(findings):,} slices"
         return [GateResult(metric=gate.metric, passed=True, message=message)]
     results = [finding.describe() for finding in failed[:_SLICES_NAMED]]
     if unnamed := len(failed) - len(results):
+        values = f"{len(findings):,} values of {one_line(gate.by or '', 40)}"
         message = f"{gate.metric} also fails for {unnamed:,} more of the {values}"
         results.append(GateResult(metric=gate.metric, passed=False, message=message))
     return results

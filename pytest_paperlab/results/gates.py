@@ -49,10 +49,9 @@ def check_gates(
                     beyond_errors += found
             if gate.needs_snapshot:
                 results += against_snapshot.check(gate)
-    return sorted(
-        results,
-        key=lambda each: (each.passed, each not in beyond_errors, each.metric != "error_rate"),
-    )
+    failed = [each for each in results if not each.passed]
+    failed.sort(key=lambda each: (each not in beyond_errors, each.metric != "error_rate"))
+    return failed + [each for each in results if each.passed]
 
 
 def _is_beyond_errors(gate: Gate, findings: Sequence[Finding], model: ModelResult) -> bool:

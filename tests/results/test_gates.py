@@ -129,7 +129,7 @@ def test_thousands_of_slices_give_a_few_lines():
     ]
     judge(model, {"min": 0, "by": "user"}, rows=rows)
     assert model.passed
-    assert model.gates[-1].message.endswith("the closest of 2,000 values of user")
+    assert model.gates[0].message.endswith("closest of 2,000 slices")
 
 
 @pytest.mark.parametrize("partial", [None, "a sample of 2 of 4 rows"])

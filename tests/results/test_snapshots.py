@@ -114,7 +114,7 @@ def test_changed_rows_are_left_out_and_counted(against):
         model_of([1, 1, 1, 0, 1, 1]), model_of([0, 1, 1, 0, 0, 0, 1]), NO_DROP, then, now
     )
     assert model.passed
-    assert "4 paired rows; left out: 2 added, 1 edited, 1 removed" in model.gates[-1].message
+    assert "4 paired rows; left out: 2 added, 1 edited, 1 removed" in model.gates[0].message
 
 
 def test_without_ids_an_inserted_row_does_not_unpair_the_rest(against):
@@ -135,7 +135,7 @@ def test_a_sample_is_compared_on_its_rows(against):
     sample = model_of(right(10, 20), visited=[12, 15])
     sample.partial = "a sample of 2 of 20 rows"
     assert against(model_of(right(10, 20)), sample, NO_DROP).passed
-    assert "of 2 paired rows; a sample" in sample.gates[-1].message
+    assert "of 2 paired rows; a sample" in sample.gates[0].message
 
 
 def test_a_new_slice_has_nothing_to_be_compared_with(against):
@@ -168,7 +168,7 @@ def test_what_is_missing_fails_and_gives_the_command(path, against):
 def test_while_updating_only_the_snapshot_gates_are_waived(path):
     model = judge(model_of([0]), NO_DROP | {"min": 1}, snapshot=path, updating=True)
     assert [gate.passed for gate in model.gates] == [False, True, True]
-    assert "being updated" in model.gates[-1].message
+    assert "being updated" in model.gates[1].message
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def test_a_model_that_left_the_config_leaves_the_snapshot(path):
 def test_awkward_ids_survive(against):
     rows = questions(["\ud800", "a\r\nb", "c"], ['"\n', "\udfff", "é"])
     model = against(model_of([1] * 3), model_of([1] * 3), NO_DROP, rows=rows)
-    assert model.gates[-1].message.endswith("of 3 paired rows)")
+    assert model.gates[0].message.endswith("of 3 paired rows)")
 
 
 def test_a_run_measure_cannot_have_a_snapshot_gate():

@@ -38,11 +38,16 @@ def slices_section(result: Result) -> Element | None:
     groups = {name: slices(rows.columns[name], visited) for name in slice_columns(rows)}
     if not groups or not visited or not result.metric_keys:
         return None
+    width = f"--width:{200 + 116 * len(result.models)}px"
     blocks = [
-        tag("div.cards", *(_slice_table(result, key, *group) for group in groups.items()))
+        tag(
+            "div.cards", *(_slice_table(result, key, *each) for each in groups.items()), style=width
+        )
         for key in result.metric_keys
     ]
     lead = f"Scores by each column that has at most {_MOST_VALUES} values. Small slices are noisy."
+    if any(model.partial for model in result.models.values()):
+        lead += " A model that saw only some of a slice's rows is scored on those."
     return section("slices", "Slices", lead, *folded(blocks, 1, "metric"))
 
 
@@ -83,7 +88,9 @@ def confusion_section(result: Result) -> Element | None:
     if not matrices:
         return None
     lead = "Expected labels down, predicted labels across."
-    return section("labels", "Confusion", lead, tag("div.cards", *matrices))
+    widest = max(len(matrix.findall(".//thead//th")) for matrix in matrices)
+    cards = tag("div.cards", *matrices, style=f"--width:{140 + 80 * widest}px")
+    return section("labels", "Confusion", lead, cards)
 
 
 def _matrix(label: str, key: str, confusion: Mapping[tuple[str, str | None], int]) -> Element:
@@ -120,7 +127,7 @@ def _matrix(label: str, key: str, confusion: Mapping[tuple[str, str | None], int
     )
     header = [tag("td"), *(tag("th", one_line(names[at], 24)) for at in across)]
     title = tag("h3", one_line(label, 60), tag("small", key))
-    return tag("div.card.snug", title, table("matrix", f"Confusion of {label}", header, lines))
+    return tag("div.card", title, table("matrix", f"Confusion of {label}", header, lines))
 
 
 def usage_section(result: Result) -> Element:

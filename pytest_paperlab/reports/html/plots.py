@@ -50,7 +50,7 @@ class _Axis:
 
 def folded(blocks: Sequence[Element], shown: int, noun: str) -> list[Element]:
     """The first few blocks, and the rest behind a click."""
-    if len(blocks) <= shown + 1:
+    if len(blocks) <= shown:
         return list(blocks)
     rest = tag("summary", counted(len(blocks) - shown, f"more {noun}"))
     return [*blocks[:shown], tag("details.more", rest, *blocks[shown:])]

@@ -176,7 +176,7 @@
   const status = tag("span.muted", { role: "status" });
   const previous = tag("button", {}, "Previous");
   const next = tag("button", {}, "Next");
-  const everyRow = tag("button", { hidden: true }, "Leave the gate's rows");
+  const everyRow = tag("button", { hidden: true }, "Show all rows");
   const grid = tag("table.rows", {});
 
   function draw() {
