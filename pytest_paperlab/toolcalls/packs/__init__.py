@@ -1,0 +1,1 @@
+"""Oracle packs: reading one, running its code in isolation, and expanding its templates."""

@@ -1,0 +1,1 @@
+"""What runs in a pack's own processes. It imports no third-party library, so it starts fast."""
