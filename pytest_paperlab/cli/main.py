@@ -5,6 +5,8 @@ from typing import Any
 
 import typer
 
+from pytest_paperlab.cli.build import build
+from pytest_paperlab.cli.identity import identity
 from pytest_paperlab.cli.init import init
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.text import printable
@@ -28,3 +30,5 @@ def paperlab() -> None:
 
 
 app.command()(init)
+app.command()(build)
+app.command()(identity)

@@ -12,6 +12,8 @@ from pytest_paperlab.files import write_text
 CONFIG_NAME = "eval_config.yaml"
 ENVELOPE_NAME = "eval.yaml"
 CONTRACT_NAME = "scoring-contract.md"
+#: Not a provider's usual variable, whose key would then be sent to whatever URL is filled in.
+KEY_VARIABLE = "CANDIDATE_API_KEY"
 
 _CONFIG = """\
 # What is measured. Every key is required, and all but the paths enter eval_config_hash.
@@ -102,7 +104,7 @@ def write_eval_template(
     max_turns: int = 16,
     model: str | None = None,
     base_url: str | None = None,
-    api_key_env: str | None = None,
+    api_key_env: str = KEY_VARIABLE,
 ) -> list[Path]:
     """Write a scoring config, its contract and an envelope; return those that were not there.
 
@@ -131,7 +133,7 @@ def write_eval_template(
         alias=_quoted(alias[:64] or "candidate"),
         model=_quoted(model or "REPLACE_ME_MODEL"),
         base_url=_quoted(base_url or "REPLACE_ME_BASE_URL"),
-        api_key_env=_quoted(api_key_env or "OPENAI_API_KEY"),
+        api_key_env=_quoted(api_key_env),
         contract=CONTRACT_NAME,
         max_turns=max_turns,
     )
