@@ -5,7 +5,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -90,10 +90,10 @@ class Turn:
     #: The reply's place in ``user_simulator_turns``.
     reply_index: int = 0
     confirmed: bool = False
-    calls: list[Milestone] = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.calls = self.milestones if self.type == "tool_call" else []
+    @property
+    def calls(self) -> list[Milestone]:
+        return self.milestones if self.type == "tool_call" else []
 
     @property
     def type(self) -> str:
@@ -190,6 +190,14 @@ class Template(Open):
                             )
             earlier |= {call.id: (turn_index, place) for place, call in enumerate(turn.calls)}
         return found
+
+    @property
+    def hidden_slots(self) -> list[str]:
+        return [name for name, slot in self.slots.items() if not slot.visible_in_first_turn]
+
+    def asked_slot(self, milestone: Milestone) -> str | None:
+        hidden = self.hidden_slots
+        return milestone.slot or (hidden[0] if len(hidden) == 1 else None)
 
     def at(self, milestone: Milestone) -> Location:
         places = (i for i, each in enumerate(self.assistant_milestones) if each is milestone)
