@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+# OpenBLAS hands a product of more multiplications to threads, whose waiting for each other on a
+# busy machine takes many times as long as the sums.
+_ONE_THREAD = 1 << 18
+
 
 class Tally(ABC):
     """Covers every row of the dataset; a row that was not scored adds nothing.
@@ -58,7 +62,11 @@ class Counts(Tally):
         return int(self.counts.shape[1])
 
     def totals(self, weights: Floats) -> Floats:
-        return weights @ self.counts
+        totals = np.zeros((len(weights), self.width))
+        step = max(1, _ONE_THREAD // totals.size)
+        for start in range(0, len(self.counts), step):
+            totals += weights[:, start : start + step] @ self.counts[start : start + step]
+        return totals
 
     def values(self, totals: Floats) -> Floats:
         return self.formula(totals)
