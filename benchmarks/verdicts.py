@@ -36,11 +36,11 @@ def model_of(values: Floats, label: str = "model") -> ModelResult:
     return ModelResult(label=label, model_id=label, outcomes=outcomes, scores={"accuracy": score})
 
 
-def regression_rate(before: Floats, after: Floats, simulations: int) -> float:
-    """How often ``no_regression`` fails, given each row's chance of being right then and now."""
+def regressed(before: Floats, after: Floats, simulations: int) -> list[bool]:
+    """Whether ``no_regression`` fails, given each row's chance of being right then and now."""
     ids = [str(row) for row in range(len(before))]
     rows, gates = Rows(ids, ids, ids), [Gate(metric="accuracy", no_regression=True)]
-    failures = 0
+    failures = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.snapshot.json")
         for seed in range(simulations):
@@ -48,19 +48,22 @@ def regression_rate(before: Floats, after: Floats, simulations: int) -> float:
             update_snapshot(path, model_of(luck[0] < before), rows, ["model"])
             now = model_of(luck[1] < after)
             verdicts = check_gates(gates, now, rows, StatisticsConfig(), path, updating=False)
-            failures += not all(verdict.passed for verdict in verdicts)
-    return failures / simulations
+            failures.append(not all(verdict.passed for verdict in verdicts))
+    return failures
 
 
 def regressions(simulations: int) -> Iterator[Line]:
     # Most rows are easy or hard for good; a fifth are a toss-up.
     mixed = np.repeat([0.98, 0.5, 0.14], [700, 200, 100])
     for name, chances in (("rows differ in difficulty", mixed), ("all noise", np.full(1000, 0.8))):
-        rate = regression_rate(chances, chances, simulations)
-        yield f"no_regression, unchanged at 0.80, {name}", f"fails {rate:.1%}", rate <= 0.05
-        rate = regression_rate(chances, chances * 0.75 / 0.8, simulations)
-        yield f"no_regression, 0.80 to 0.75, {name}", f"fails {rate:.1%}", rate >= 0.8
-    rate = regression_rate(np.full(1000, 0.55), np.full(1000, 0.5), simulations)
+        # The true rate is just under 5%, and 1,000 simulations measure it to 1.3 points only.
+        alarms = regressed(chances, chances, 10 * simulations)
+        rate, first = np.mean(alarms), np.mean(alarms[:simulations])
+        found = f"fails {rate:.1%} of {len(alarms):,} ({first:.1%} of the first {simulations:,})"
+        yield f"no_regression, unchanged at 0.80, {name}", found, bool(rate <= 0.05)
+        rate = np.mean(regressed(chances, chances * 0.75 / 0.8, simulations))
+        yield f"no_regression, 0.80 to 0.75, {name}", f"fails {rate:.1%}", bool(rate >= 0.8)
+    rate = np.mean(regressed(np.full(1000, 0.55), np.full(1000, 0.5), simulations))
     yield "no_regression, 0.55 to 0.50, all noise (the hardest case)", f"fails {rate:.1%}", None
 
 

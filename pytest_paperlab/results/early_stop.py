@@ -12,8 +12,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pytest_paperlab.results.gate_config import Gate
 from pytest_paperlab.results.limits import excess
 
-#: The chance that any of a model's gates gets a verdict other than the full run's.
-RISK = 0.01
+#: The chance that any of a model's gates gets a verdict other than the full run's. Half the 1%
+#: that is promised: at a limit the bound is all but reached, and the margin costs some 20 rows.
+RISK = 0.005
 
 # The stake is split among bettors who each risk one share of their wealth on every row. The timid
 # ones decide close calls and the bold ones clear cases.

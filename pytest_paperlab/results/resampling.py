@@ -9,7 +9,7 @@ from pytest_paperlab.results.tally import Floats, Tally
 
 Interval = tuple[float, float]
 
-# Small enough for the processor's cache, and for BLAS to stay on one thread.
+# Small enough for the processor's cache.
 _CHUNK_CELLS = 1 << 16
 
 
