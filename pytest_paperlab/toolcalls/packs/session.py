@@ -70,7 +70,8 @@ class Session:
         self._remote = remote
         self._context = context
         self._timeout_s: float = context["timeout_s"]
-        self._deadline = deadline
+        #: The episode moves it on by the time that it spends waiting for a spending limit.
+        self.deadline = deadline
         self._private = private
         self._process: Process | None = None
         self._ended = False
@@ -152,8 +153,8 @@ class Session:
     async def _operation(self, what: str, seconds: float) -> AsyncIterator[None]:
         if self._ended:
             raise OracleFailure(f"{what} was not run, since the oracle had already failed")
-        if self._deadline is not None:
-            seconds = min(seconds, self._deadline - asyncio.get_running_loop().time())
+        if self.deadline is not None:
+            seconds = min(seconds, self.deadline - asyncio.get_running_loop().time())
         try:
             async with self._private_failures(), time_limit(what, seconds):
                 yield
