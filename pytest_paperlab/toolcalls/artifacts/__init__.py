@@ -1,0 +1,1 @@
+"""The files that an eval config leaves in its ``output_dir``."""

@@ -1,0 +1,96 @@
+"""The line format that both cache artifacts share: hashed records, grouped by a key."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_paperlab.canonical import canonical_json, json_bytes, json_hash
+from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.files import replacing
+from pytest_paperlab.toolcalls.benchmark.task import Json
+
+VERSION = "1.0"
+
+_AFTER_HASH = b',"record_type":'
+
+
+@dataclass(frozen=True)
+class CacheFile:
+    name: str
+    #: The field that a request's records have in common.
+    key: str
+    #: The start of its error codes.
+    code: str
+    #: Where its content is logged while a run goes on, within the output folder.
+    log_folder: str
+
+    def groups(self, folder: Path) -> Iterator[list[Json]]:
+        """The records of each request, from ``request`` to ``completion``, verified."""
+        path = folder / self.name
+        unfinished: dict[str, list[Json]] = {}
+        finished: dict[str, int] = {}
+        for record in self._records(path):
+            key = record[self.key]
+            group = unfinished.setdefault(key, [])
+            group.append(record)
+            if (record["record_type"] == "request") != (len(group) == 1):
+                raise self.invalid(path, f"the records of {key} are out of order")
+            if record["record_type"] == "completion":
+                del unfinished[key]
+                content = hash(tuple(each["record_hash"] for each in group))
+                if key not in finished:
+                    yield group
+                if finished.setdefault(key, content) != content:
+                    raise self.invalid(path, f"it answers {key} in two ways", "conflict")
+        if unfinished:
+            raise self.invalid(path, f"the request {next(iter(unfinished))} has no completion")
+
+    def write(
+        self, folder: Path, lines: Iterable[bytes], keep: Callable[[Json], bool] | None
+    ) -> None:
+        """Replace the file. ``keep`` picks among the earlier requests once ``lines`` are out."""
+        with replacing(folder / self.name) as draft, draft.open("wb", 1 << 20) as file:
+            file.writelines(lines)
+            for group in self.groups(folder) if keep and (folder / self.name).exists() else ():
+                if keep is not None and keep(group[0]["payload"]["request"]):
+                    file.writelines(json_bytes(canonical_json(each) + "\n") for each in group)
+
+    def invalid(self, path: Path, problem: str, kind: str = "invalid") -> PaperlabError:
+        remedy = "restore the file, or delete it to go on with the replies saved beside it"
+        return PaperlabError(f"{path} cannot be used: {problem}; {remedy}", f"{self.code}_{kind}")
+
+    def _records(self, path: Path) -> Iterator[Json]:
+        try:
+            with path.open("rb") as file:
+                for number, line in enumerate(file, 1):
+                    if (record := self._verified(line)) is None:
+                        raise self.invalid(path, f"line {number} is cut, or was changed")
+                    if (version := record.get("schema_version")) != VERSION:
+                        raise self.invalid(path, f"line {number} has schema_version {version!r}")
+                    yield record
+        except OSError as error:
+            raise self.invalid(path, error.strerror or "it cannot be read") from None
+
+    def _verified(self, line: bytes) -> Json | None:
+        try:
+            record: Json = json.loads(line)
+            claimed = record.pop("record_hash")
+            whole = isinstance(record[self.key], str) and "record_type" in record
+            return (
+                record | {"record_hash": claimed}
+                if whole and json_hash(record) == claimed
+                else None
+            )
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+
+
+def line(record_type: str, payload: Json, **keys: object) -> bytes:
+    record = {"schema_version": VERSION, "record_type": record_type, "payload": payload, **keys}
+    text = json_bytes(canonical_json(record))
+    # The hash goes in at its sorted place, which saves encoding the payload again.
+    before, _, after = text.rpartition(_AFTER_HASH)
+    digest = hashlib.sha256(text).hexdigest().encode()
+    return b'%s,"record_hash":"sha256:%s"%s%s\n' % (before, digest, _AFTER_HASH, after)

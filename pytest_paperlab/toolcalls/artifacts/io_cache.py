@@ -1,0 +1,116 @@
+"""``candidate_io_cache.jsonl``: every request that was answered, with its reply."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+from pytest_paperlab.canonical import json_bytes, json_hash
+from pytest_paperlab.inference.messages import Reply, Request
+from pytest_paperlab.inference.reply_log import key_maker
+from pytest_paperlab.toolcalls.artifacts.cache_file import VERSION, CacheFile, line
+from pytest_paperlab.toolcalls.artifacts.folder import IO_CACHE_NAME
+from pytest_paperlab.toolcalls.benchmark.task import Json, Task
+from pytest_paperlab.toolcalls.config import Candidate
+from pytest_paperlab.toolcalls.episodes.answers import Answer, Malformed, answer_in
+from pytest_paperlab.toolcalls.episodes.episode import Exchange
+from pytest_paperlab.toolcalls.episodes.route import (
+    CandidateBackend,
+    model_of,
+    reply_holding,
+    request_tag,
+)
+
+IO_CACHE = CacheFile(IO_CACHE_NAME, "request_hash", "eval_candidate_cache", "replies")
+
+
+class IoRecords:
+    """One candidate's exchanges as records, and back."""
+
+    def __init__(self, candidate: Candidate) -> None:
+        self._alias = candidate.alias
+        self._backend = CandidateBackend(candidate)
+        self._key_of = key_maker(model_of(candidate), self._backend.endpoint)
+        self._route = {
+            "schema_version": VERSION,
+            "candidate_alias": candidate.alias,
+            "canonical_model_identity": candidate.canonical_id,
+            "provider": candidate.provider,
+            "provider_api_version": candidate.provider_api_version,
+            "base_url": candidate.api.base_url,
+            "model": candidate.model,
+        }
+
+    def request_id(self, task: Task, exchange: Exchange) -> str:
+        return f"{self._alias}:{request_tag(task.task_id, exchange.turn, exchange.is_repair)}"
+
+    def lines(self, task: Task, exchange: Exchange) -> Iterator[bytes]:
+        reply, body = exchange.reply, self._backend.body_of(exchange.messages, task.tools)
+        identity = self._route | {
+            "request_id": self.request_id(task, exchange),
+            "task_id": task.task_id,
+            "turn_index": exchange.turn,
+            "body": body,
+        }
+        key = json_hash(identity)
+        raw_hash = "sha256:" + hashlib.sha256(json_bytes(reply.raw or "")).hexdigest()
+        try:
+            status, response = "completed", _response(answer_in(reply), raw_hash)
+        except Malformed:
+            status, response = "malformed_response", None
+        # Only the attempt that was answered is kept.
+        attempt = {
+            "attempt_index": 0,
+            "observed_at": reply.observed_at,
+            "status": status,
+            "retryable": False,
+            "http_status": 200,
+            "latency_s": reply.latency_s,
+            "raw_response_hash": raw_hash,
+        }
+        request = identity | {"request_hash": key, "request_body_hash": json_hash(body)}
+        outcome = {
+            "schema_version": VERSION,
+            "request_hash": key,
+            "status": status,
+            "attempts": [attempt],
+            "response": response,
+        }
+        yield line("request", {"request": request}, request_hash=key, attempt_index=None)
+        answered = attempt | {"raw_response": reply.raw}
+        yield line("attempt", {"attempt": answered}, request_hash=key, attempt_index=0)
+        yield line("completion", {"outcome": outcome}, request_hash=key, attempt_index=None)
+
+    def log_entry(self, group: Sequence[Json]) -> tuple[str, Reply] | None:
+        """The reply log's key and reply; None if the candidate would not send this request now."""
+        request = group[0]["payload"]["request"]
+        messages, tools = request["body"]["messages"], request["body"]["tools"]
+        wanted = self._route | {"body": self._backend.body_of(messages, tools)}
+        attempt = group[-2]["payload"]["attempt"]
+        if request | wanted != request or attempt.get("raw_response") is None:
+            return None
+        reply = reply_holding(attempt["raw_response"])
+        reply.latency_s, reply.observed_at = float(attempt["latency_s"]), attempt["observed_at"]
+        tag = request["request_id"].removeprefix(f"{self._alias}:")
+        return self._key_of(Request(messages, tools, tag)), reply
+
+
+def _response(answer: Answer, raw_hash: str) -> Json:
+    return {
+        "schema_version": VERSION,
+        "assistant_content": answer.content,
+        "finish_reason": answer.finish_reason,
+        "usage": answer.usage,
+        "selected_attempt": 0,
+        "raw_response_hash": raw_hash,
+        "tool_calls": [
+            {
+                "index": index,
+                "id": call.id,
+                "type": call.type,
+                "function_name": call.name,
+                "raw_arguments": call.raw_arguments,
+                "parsed_arguments": call.arguments,
+                "arguments_status": call.status,
+            }
+            for index, call in enumerate(answer.calls)
+        ],
+    }

@@ -1,0 +1,1 @@
+"""One task put to one candidate: the conversation, its verdict, and how it is shown."""

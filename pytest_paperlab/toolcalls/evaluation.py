@@ -1,0 +1,292 @@
+"""An eval config as an evaluation. What only a run needs is imported when it runs."""
+
+import json
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pytest_paperlab.config.document import Document, read_document
+from pytest_paperlab.config.secrets import redact
+from pytest_paperlab.config.violations import Violation
+from pytest_paperlab.engine.evaluation import Evaluation
+from pytest_paperlab.engine.jobs import Job
+from pytest_paperlab.engine.options import RunOptions
+from pytest_paperlab.engine.sampling import chosen_rows
+from pytest_paperlab.errors import PaperlabError, suggest
+from pytest_paperlab.files import make_output_folder, write_json
+from pytest_paperlab.inference.messages import Model
+from pytest_paperlab.results.gate_config import column_violations, gate_violations
+from pytest_paperlab.results.statistics_config import StatisticsConfig
+from pytest_paperlab.toolcalls import names
+from pytest_paperlab.toolcalls.artifacts.folder import (
+    CHECKS,
+    MANIFEST,
+    REPORT,
+    TASK_RESULTS,
+    read_artifact,
+)
+from pytest_paperlab.toolcalls.config import (
+    Candidate,
+    Envelope,
+    EvalConfig,
+    envelope_from,
+    eval_config_from,
+    is_envelope,
+)
+from pytest_paperlab.toolcalls.config.codes import ENVELOPE_INVALID, SCHEMA_INVALID
+
+if TYPE_CHECKING:
+    from pytest_paperlab.engine.model_run import ModelRun
+    from pytest_paperlab.inference.estimates import Estimate
+    from pytest_paperlab.results.result import ModelResult, Result, Rows
+    from pytest_paperlab.toolcalls.artifacts.reply_logs import Saving
+    from pytest_paperlab.toolcalls.workload import Benchmark, Workload
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    message: str
+    code: str | None
+
+
+@dataclass(kw_only=True)
+class ToolEvaluation(Evaluation):
+    output_dir: Path
+    config: EvalConfig = field(repr=False)
+    envelope: Envelope | None = field(repr=False)
+    scoring_path: Path
+    _outcomes: dict[str, Any] = field(default_factory=dict, repr=False)
+    _lock: threading.RLock = field(default_factory=threading.RLock, repr=False)
+
+    @property
+    def publication_requested(self) -> bool:
+        return self.config.publication.requested
+
+    def verify_source(self) -> None:
+        """Also refuses tasks that cannot be asked, and a held-out policy that is not the pack's."""
+        self._benchmark()
+
+    def check_contamination(self) -> None:
+        self._workload()
+
+    def prepare(self) -> "Rows":
+        if self.config.held_out_eval and self.options.cache == "replay":
+            message = "a held-out run saves no reply, so it cannot be replayed; deselect it"
+            raise PaperlabError(message, "eval_runner_mode_unsupported")
+        return self._workload().rows
+
+    def skip_reason(self) -> str | None:
+        envelope = self.envelope
+        if envelope and envelope.launcher:
+            from pytest_paperlab.toolcalls.launcher import hand_over
+
+            source = self._workload().source
+            return self._once("launcher", lambda: hand_over(envelope, self.config, source))
+        if envelope and envelope.dry_run:
+            return "dry_run: the checks passed, and no candidate was asked"
+        return None
+
+    def facts(self) -> dict[str, str]:
+        return {"eval_config_hash": self.config.eval_config_hash}
+
+    def non_publication_reasons(self, partial: bool = False) -> list[str]:
+        return [
+            *self.config.non_publication_reasons,
+            *self._workload().plan.reasons,
+            *(f"candidates[{alias}].backend_override" for alias in self._stand_ins),
+            *(["run.partial"] if partial else []),
+        ]
+
+    def row_means(self) -> Collection[str]:
+        return () if self.config.held_out_eval else (names.SUCCESS,)
+
+    def must_run_in_full(self) -> str | None:
+        if self.config.held_out_eval:
+            return "a held-out run compares two whole slices"
+        return "publication is requested" if self.publication_requested else None
+
+    def begin(self) -> None:
+        from pytest_paperlab.toolcalls.artifacts.reply_logs import log_artifacts
+        from pytest_paperlab.toolcalls.artifacts.report import write_preflight
+
+        # Before they are set aside: replies outlive an edit of how they are scored.
+        Job(log_artifacts(self.output_dir, self._workload(), self.options.cache)).result()
+        write_preflight(self.output_dir, self._workload())
+
+    async def measure(self, label: str, run: "ModelRun") -> "ModelResult":
+        from pytest_paperlab.toolcalls.held_out import privately
+        from pytest_paperlab.toolcalls.measuring import Measurement
+
+        candidate, savings = self._candidates[label], self._savings(label)
+        work = Measurement(self._workload(), candidate, self._model(label), *savings).take(run)
+        return await (privately(work) if self.config.held_out_eval else work)
+
+    def estimate(self, label: str) -> "list[Estimate]":
+        from pytest_paperlab.inference.estimates import estimate_requests
+        from pytest_paperlab.toolcalls.episodes.route import CandidateBackend
+        from pytest_paperlab.toolcalls.estimate import foreseen_requests
+        from pytest_paperlab.toolcalls.held_out import privately
+
+        workload, model, saving = self._workload(), self._model(label), self._savings(label)[0]
+        backend = self.backend_for(model, CandidateBackend(self._candidates[label]))
+        rows, _ = chosen_rows(workload.rows_of(label), self.options, self.statistics.seed or 0)
+
+        async def estimate() -> "Estimate":
+            tasks = (workload.tasks[row] for row in rows)
+            requests = await foreseen_requests(self.config, tasks, model, backend, saving)
+            at_once = self.config.limits.max_parallel_tasks
+            return estimate_requests(model, backend, requests, at_once, saving.log, saving.mode)
+
+        return [Job(privately(estimate()) if self.config.held_out_eval else estimate()).result()]
+
+    def write(self, result: "Result") -> None:
+        from pytest_paperlab.toolcalls.artifacts.report import write_artifacts
+
+        write_artifacts(self.output_dir, self._workload(), result, bool(self._stand_ins))
+
+    def status_text(self, result: "Result | None") -> str | None:
+        """In the envelope's ``output_format``. For a result, call it once that is written."""
+        if self.envelope is None:
+            return None
+        status = {"scope": self.config.scope, "candidates": sorted(self.labels)}
+        status |= self._completed(result) if result else self._not_run(self.envelope)
+        if self.envelope.output_format == "json":
+            return json.dumps(status, indent=2, sort_keys=True)
+        return "\n".join(
+            f"{key}: {value if isinstance(value, str) else json.dumps(value)}"
+            for key, value in ({"status": status["status"]} | status).items()
+        )
+
+    def _completed(self, result: "Result") -> dict[str, Any]:
+        folder, outputs = self.output_dir, self.config.outputs
+        return {
+            "status": "aborted" if any(m.stopped for m in result.models.values()) else "completed",
+            "eval_run_id": read_artifact(folder / REPORT).get("eval_run_id"),
+            "candidates": sorted(result.models),
+            "report_path": str(folder / REPORT),
+            "task_results_path": str(folder / TASK_RESULTS) if outputs.write_task_results else None,
+            "manifest_path": str(folder / MANIFEST) if outputs.write_eval_manifest else None,
+        }
+
+    def _not_run(self, envelope: Envelope) -> dict[str, Any]:
+        if envelope.launcher and isinstance(said := self._outcomes.get("launcher"), str):
+            done = "submitted" if envelope.launcher.submit else "materialized"
+            return {"status": f"launcher_{done}", **self.facts(), "detail": said}
+        return {
+            "status": "preflight_passed",
+            **self.facts(),
+            "task_counts": {alias: len(self._workload().rows_of(alias)) for alias in self.labels},
+            "candidate_network_used": False,
+            "oracle_probed": envelope.probe_oracle,
+        }
+
+    def _benchmark(self) -> "Benchmark":
+        from pytest_paperlab.toolcalls.source import verify_source
+        from pytest_paperlab.toolcalls.workload import checked_benchmark
+
+        def verify() -> "Benchmark":
+            probe = self.envelope is None or self.envelope.probe_oracle
+            return checked_benchmark(self.config, verify_source(self.config, probe_oracle=probe))
+
+        return self._once("source_verification", verify)
+
+    def _workload(self) -> "Workload":
+        from pytest_paperlab.toolcalls.contamination import plan_tasks
+        from pytest_paperlab.toolcalls.workload import Workload
+
+        benchmark = self._benchmark()
+        return self._once(
+            "contamination", lambda: Workload(benchmark, plan_tasks(self.config, benchmark.source))
+        )
+
+    def _once(self, name: str, compute: Callable[[], T]) -> T:
+        """A refusal is kept too, and raised anew each time, with no frame of its making."""
+        with self._lock:
+            if name not in self._outcomes:
+                try:
+                    self._outcomes[name] = compute()
+                except PaperlabError as error:
+                    self._outcomes[name] = refusal = _Refusal(str(error), error.code)
+                    self._note_failure(name, refusal)
+        outcome: T | _Refusal = self._outcomes[name]
+        if isinstance(outcome, _Refusal):
+            raise PaperlabError(outcome.message, outcome.code)
+        return outcome
+
+    def _note_failure(self, name: str, refusal: _Refusal) -> None:
+        is_dry = self.options.dry_run or (self.envelope is not None and self.envelope.dry_run)
+        if name in CHECKS and not is_dry:
+            failure = {"schema_version": "1.0", "code": refusal.code, **self.facts()}
+            # The refusal matters more than a folder that cannot be written.
+            with suppress(PaperlabError):
+                make_output_folder(self.output_dir)
+                path = self.output_dir / f"{name}_failure.json"
+                write_json(path, failure | {"message": redact(refusal.message)})
+
+    @cached_property
+    def _candidates(self) -> dict[str, Candidate]:
+        return {candidate.alias: candidate for candidate in self.config.candidates}
+
+    @cached_property
+    def _stand_ins(self) -> list[str]:
+        """The candidates that a ``paperlab_backend`` fixture answers for."""
+        choose = self.options.backend
+        return [alias for alias in self.labels if choose and choose(self._model(alias))]
+
+    def _model(self, alias: str) -> Model:
+        from pytest_paperlab.toolcalls.episodes.route import model_of
+
+        price = self.envelope.prices.get(alias) if self.envelope else None
+        return model_of(self._candidates[alias], (price.input, price.output) if price else None)
+
+    def _savings(self, alias: str) -> "tuple[Saving, Saving]":
+        from pytest_paperlab.toolcalls.artifacts.reply_logs import savings
+
+        replies, episodes = savings(self.output_dir, self.config, alias, self.options.cache)
+        if alias in self._stand_ins:
+            # The reply log keeps a stand-in apart by its key; the artifacts and episodes cannot.
+            return replace(replies, exported=False), replace(episodes, log=None, exported=False)
+        return replies, episodes
+
+
+def tool_evaluation(document: Document, options: RunOptions) -> ToolEvaluation:
+    """From an envelope or a scoring config. Raises ConfigError."""
+    envelope = envelope_from(document) if is_envelope(document) else None
+    scoring = read_document(envelope.eval_config_path, SCHEMA_INVALID) if envelope else document
+    config = eval_config_from(scoring)
+    if envelope and (violations := _envelope_violations(envelope, config)):
+        raise replace(document, code=ENVELOPE_INVALID).error(violations)
+    statistics = (envelope and envelope.statistics) or StatisticsConfig()
+    return ToolEvaluation(
+        path=document.path,
+        options=options,
+        labels=[candidate.alias for candidate in config.candidates],
+        gates=envelope.gates if envelope else [],
+        statistics=statistics.model_copy(update={"seed": statistics.seed or 0}),
+        output_dir=config.outputs.output_dir,
+        config=config,
+        envelope=envelope,
+        scoring_path=scoring.path,
+    )
+
+
+def _envelope_violations(envelope: Envelope, config: EvalConfig) -> list[Violation]:
+    aliases = [candidate.alias for candidate in config.candidates]
+    in_gates = (
+        *gate_violations(envelope.gates, names.metric_names(config), aliases),
+        *column_violations(envelope.gates, names.column_names(config)),
+    )
+    named = {("prices", alias): alias for alias in envelope.prices}
+    if envelope.statistics and envelope.statistics.baseline is not None:
+        named["statistics", "baseline"] = envelope.statistics.baseline
+    return [replace(each, at=("gates", *each.at)) for each in in_gates] + [
+        Violation(f"no candidate is called {alias!r}", suggest(alias, aliases), at)
+        for at, alias in named.items()
+        if alias not in aliases
+    ]
