@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,18 @@ Average = Literal["macro", "micro", "weighted"]
 #: An (expected, predicted) pair of classes; None is no class.
 Pair = tuple[str | None, str | None]
 
+
+class _ByPair(NamedTuple):
+    """The samples sorted by their pair, so that a draw is summed in one pass."""
+
+    rows: Indices
+    #: Where each distinct pair begins.
+    starts: Indices
+    #: Each sample's part of its row; None without repeats.
+    shares: Floats | None
+    #: Side by side: a distinct pair, and a column of the totals that it adds to.
+    pairs: Indices
+    columns: Indices
 
 
 @dataclass(frozen=True)
@@ -45,25 +57,27 @@ class ClassTally(Tally):
         return 3 * len(self.classes) + 1
 
     def totals(self, weights: Floats) -> Floats:
-        kinds, shares, (hits, gold, predicted) = self._by_pair
-        by_sample = weights.take(self.samples[:, 0], axis=1) * shares
-        size = len(self.classes)
-        totals = np.empty((len(weights), self.width))
-        for draw, total in zip(by_sample, totals, strict=True):
-            by_pair = np.bincount(kinds, draw, len(gold))
-            for part, places in enumerate((hits, gold, predicted)):
-                total[part * size : (part + 1) * size] = np.bincount(places, by_pair, size + 1)[1:]
-            total[-1] = by_pair.sum()
-        return totals
+        rows, starts, shares, pairs, columns = self._by_pair
+        by_sample = weights.take(rows, axis=1)
+        if shares is not None:
+            by_sample *= shares
+        by_pair = np.add.reduceat(by_sample, starts, axis=1)
+        cells = columns + self.width * np.arange(len(weights))[:, np.newaxis]
+        sums = np.bincount(cells.ravel(), by_pair[:, pairs].ravel(), len(weights) * self.width)
+        return sums.astype(np.float64, copy=False).reshape(len(weights), self.width)
 
     @cached_property
-    def _by_pair(self) -> tuple[Indices, Floats, tuple[Indices, Indices, Indices]]:
-        """Each sample's distinct pair and share of its row; each pair's classes, with 0 for none."""
+    def _by_pair(self) -> _ByPair:
         rows, gold, predicted = self.samples.T
-        base = len(self.classes) + 1
-        pairs, kinds = np.unique((gold + 1) * base + predicted + 1, return_inverse=True)
-        gold, predicted = np.divmod(pairs, base)
-        return kinds, 1 / np.bincount(rows)[rows], (gold * (gold == predicted), gold, predicted)
+        order = np.lexsort((gold, predicted))
+        rows, gold, predicted = rows[order], gold[order], predicted[order]
+        starts = np.flatnonzero(np.diff(gold, prepend=-2) | np.diff(predicted, prepend=-2))
+        gold, predicted, size = gold[starts], predicted[starts], len(self.classes)
+        columns = np.array([gold, gold + size, predicted + 2 * size, np.full_like(gold, 3 * size)])
+        adds = np.array([(gold == predicted) & (gold >= 0), gold >= 0, predicted >= 0, gold > -2])
+        repeats = np.bincount(rows)[rows]
+        shares = 1 / repeats if (repeats > 1).any() else None
+        return _ByPair(rows, starts, shares, np.nonzero(adds)[1], columns[adds])
 
     def values(self, totals: Floats) -> Floats:
         return self.averaged(totals, self.average)

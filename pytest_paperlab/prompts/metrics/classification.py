@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -28,13 +28,9 @@ if TYPE_CHECKING:
 _MAX_CONFUSED = 100
 
 
-class Reading(NamedTuple):
-    """A sample in normal form."""
-
-    #: The answer that the reply gave, or else the first one.
-    gold: str
-    #: None if the request failed.
-    predicted: str | None
+#: A sample in normal form: the answer that the reply gave, or else the first one; then the
+#: prediction, which is None if the request failed.
+Reading = tuple[str, str | None]
 
 
 class ExactMatch(Metric):
@@ -57,8 +53,10 @@ class ExactMatch(Metric):
             ignore_punctuation=self.ignore_punctuation,
         )
 
-    def predict(self, output: str) -> str:
-        return self.normalise(output)
+    @property
+    def predict(self) -> Callable[[str], str]:
+        """From a reply to the normal form of what it says."""
+        return self.normalise
 
     def measure(self, output: str, sample: Sample) -> float:
         return float(self.predict(output) in map(self.normalise, sample.expected))
@@ -66,15 +64,12 @@ class ExactMatch(Metric):
     def score(self, samples: Sequence[Sample], n_rows: int) -> "Score":
         scored = self.select(samples, n_rows)
         predict, normalise = cache(self.predict), cache(self.normalise)
-
-        @cache
-        def read(output: str | None, expected: tuple[str, ...]) -> Reading:
-            predicted = None if output is None else predict(output)
-            answers = [normalise(answer) for answer in expected]
-            return Reading(predicted if predicted in answers else answers[0], predicted)
-
-        readings = [read(sample.output, sample.expected) for sample in scored.samples]
-        score = self._score(scored, readings, normalise)
+        readings: list[Reading] = []
+        for sample in scored.samples:
+            predicted = None if sample.output is None else predict(sample.output)
+            answers = list(map(normalise, sample.expected))
+            readings.append((predicted if predicted in answers else answers[0], predicted))
+        score = self._score(scored, readings)
         if rows := _rows_where(scored, readings, _differs_in_form):
             score.warnings.append(
                 f"the right number in another form (3.0 for 3) counts as wrong in {rows}; "
@@ -82,9 +77,7 @@ class ExactMatch(Metric):
             )
         return score
 
-    def _score(
-        self, scored: "Scored", readings: list[Reading], normalise: Callable[[str], str]
-    ) -> "Score":
+    def _score(self, scored: "Scored", readings: list[Reading]) -> "Score":
         return scored.mean([gold == predicted for gold, predicted in readings])
 
 
@@ -113,13 +106,12 @@ class Accuracy(ExactMatch):
     def reader(self) -> LabelReader:
         return LabelReader(self.labels or (), self.normalise)
 
-    def predict(self, output: str) -> str:
-        return self.reader.predict(output)
+    @property
+    def predict(self) -> Callable[[str], str]:
+        return self.reader.predict if self.labels else self.normalise
 
-    def _score(
-        self, scored: "Scored", readings: list[Reading], normalise: Callable[[str], str]
-    ) -> "Score":
-        score = super()._score(scored, readings, normalise)
+    def _score(self, scored: "Scored", readings: list[Reading]) -> "Score":
+        score = super()._score(scored, readings)
         seen = Counter(readings)
         labels, golds = self.reader.labels, {gold: gold for gold, _ in seen}
         if len(names := golds | labels) <= _MAX_CONFUSED:
@@ -132,7 +124,7 @@ class Accuracy(ExactMatch):
         score.extra["no_label"] = unread
         if unread:
             score.warnings.append(f"{counted(unread, 'reply', 'replies')} gave no single label")
-        if rows := _rows_where(scored, readings, lambda reading: reading.gold not in labels):
+        if rows := _rows_where(scored, readings, lambda reading: reading[0] not in labels):
             outside = _some([gold for gold in golds if gold not in labels])
             score.warnings.append(f"the answer is not among the labels in {rows}: {outside}")
         if golds and (unused := [labels[label] for label in labels if label not in golds]):
@@ -154,16 +146,14 @@ class F1(Accuracy):
     def row_mean(self) -> bool:
         return False
 
-    def _score(
-        self, scored: "Scored", readings: list[Reading], normalise: Callable[[str], str]
-    ) -> "Score":
+    def _score(self, scored: "Scored", readings: list[Reading]) -> "Score":
         from pytest_paperlab.prompts.metrics.class_tally import ClassTally
 
-        score = super()._score(scored, readings, normalise)
+        score = super()._score(scored, readings)
         labels = self.reader.labels
         # From the whole dataset, so that every model's totals have the same columns.
         key = () if labels else scored.answer_key
-        classes = list(labels) or sorted({normalise(each) for row in set(key) for each in row})
+        classes = list(labels) or sorted({self.normalise(a) for row in set(key) for a in row})
         tally = ClassTally.empty(classes, bool(labels), self.average)
         score.tally = tally = tally.with_pairs(scored.rows.tolist(), readings, scored.n_rows)
         score.per_row.fill(float("nan"))
@@ -191,7 +181,7 @@ def _rows_where(scored: "Scored", readings: list[Reading], test: Callable[[Readi
 
 def _differs_in_form(reading: Reading) -> bool:
     gold, predicted = reading
-    return predicted is not None and predicted != gold and same_number(gold, predicted)
+    return gold[-1:].isdigit() and predicted != gold and same_number(gold, predicted or "")
 
 
 def _some(names: list[str]) -> str:

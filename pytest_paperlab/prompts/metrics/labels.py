@@ -36,13 +36,9 @@ class LabelReader:
     def _given(self, reply: str, text: str) -> set[str]:
         if text in self.labels:
             return {text}
-        places = [
-            (start, -len(label), label)
-            for label in self.labels
-            if label in text
-            for start in mentions(label, text)
-        ]
-        if "a" in self.labels:
+        present = [label for label in self.labels if label in text]
+        places = [(at, -len(label), label) for label in present for at in mentions(label, text)]
+        if "a" in present:
             # Only the reply as written tells the article from option A. Swapping one letter for
             # another leaves every position in the normal form where it was.
             swapped = self.normalise(_ARTICLE.sub("x", reply))

@@ -24,21 +24,28 @@ _ARTICLE = re.compile(r"\b(?:a|an|the)\b", re.IGNORECASE)
 # Without these, .5 would equal 5 and <5 would equal >5.
 _NUMBER_MARK = re.compile(r"([.<>≤≥](?<!\..)(?:(?<=[<>])=)?)(?=\d)")
 # What is left of a row of emoji once the symbols are gone.
-_BLANK = " \ufe0e\ufe0f\u200d"
+_BLANK = " \t\n\r\ufe0e\ufe0f\u200d"
 
 #: Compiled on first use: a class with the Han ranges in it takes milliseconds.
 compiled = cache(re.compile)
 
 
 class _Table(dict[int, str]):
-    """A ``str.translate`` table that fills itself, instead of visiting all of Unicode up front."""
+    """Replaces characters. It fills itself as they come, instead of visiting all of Unicode."""
 
     def __init__(self, convert: Callable[[str], str]) -> None:
         self.convert = convert
+        self.for_ascii = "".join(map(convert, map(chr, range(128)))).encode().ljust(256)
 
     def __missing__(self, code: int) -> str:
         converted = self[code] = self.convert(chr(code))
         return converted
+
+    def apply(self, text: str) -> str:
+        # Bytes go through a plain array, several times as fast.
+        if text.isascii():
+            return text.encode().translate(self.for_ascii).decode()
+        return text.translate(self)
 
 
 def _is_symbol(char: str) -> bool:
@@ -49,7 +56,7 @@ def _is_symbol(char: str) -> bool:
 def _is_filler(char: str) -> bool:
     """A space, or a symbol that does not change what a short answer means."""
     meaningful = char in "+-%#@&" or unicodedata.category(char) == "Sc"
-    return char == " " or (_is_symbol(char) and not meaningful)
+    return char.isspace() or (_is_symbol(char) and not meaningful)
 
 
 _WITHOUT_SYMBOLS = _Table(lambda char: " " if _is_symbol(char) else char)
@@ -67,37 +74,34 @@ class Normaliser:
     rouge: bool = False
 
     def __call__(self, text: str) -> str:
-        return " ".join(self._words(text))
+        return _collapse(self._spaced(text))
 
     def tokens(self, text: str) -> list[str]:
-        words = self._words(text)
-        return words if text.isascii() else split_unspaced(" ".join(words))
+        text = self._spaced(text)
+        return text.split() if text.isascii() else split_unspaced(text)
 
-    def _words(self, text: str) -> list[str]:
-        if self.nfkc:
-            text = unicodedata.normalize("NFKC", text)
-        if self.ignore_case:
-            text = text.casefold()
-        text = whole = text.replace("−", "-")
-        if self.ignore_punctuation:
-            text = text.translate(_WITHOUT_SYMBOLS) if self.rouge else _drop_punctuation(text)
-        elif self.trim_punctuation:
-            text = _trim(" ".join(text.split()))
-        if not self.rouge and not text.strip().strip(_BLANK):
-            return whole.split()
-        if self.remove_articles:
-            text = _ARTICLE.sub(" ", text)
-            if not self.ignore_punctuation:
-                text = _trim(" ".join(text.split()))
-        return text.split()
+    def _spaced(self, text: str) -> str:
+        """The normal form, but for its whitespace."""
+        if not text.isascii():
+            text = (unicodedata.normalize("NFKC", text) if self.nfkc else text).replace("−", "-")
+        text = whole = text.casefold() if self.ignore_case else text
+        if not self.ignore_punctuation:
+            text = _trim(text) if self.trim_punctuation else text
+        elif self.rouge:
+            return _WITHOUT_SYMBOLS.apply(text)
+        elif len(parts := _NUMBER_MARK.split(text)) == 1:
+            text = _WITHOUT_PUNCTUATION.apply(text)
+        else:
+            parts[::2] = map(_WITHOUT_PUNCTUATION.apply, parts[::2])
+            text = "".join(parts)
+        if not self.rouge and not text.lstrip(_BLANK):
+            return whole
+        return _trim(_ARTICLE.sub(" ", text)) if self.remove_articles else text
 
 
-def _drop_punctuation(text: str) -> str:
-    parts = _NUMBER_MARK.split(text)
-    if len(parts) == 1:
-        return text.translate(_WITHOUT_PUNCTUATION)
-    parts[::2] = [part.translate(_WITHOUT_PUNCTUATION) for part in parts[::2]]
-    return "".join(parts)
+def _collapse(text: str) -> str:
+    # Every whitespace character but the space is unprintable.
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def _trim(text: str) -> str:
@@ -128,5 +132,5 @@ def split_unspaced(text: str) -> list[str]:
     words = text.split()
     if not has_unspaced(text):
         return words
-    parts = " ".join(words).translate(_SET_APART).split("\t")
+    parts = _SET_APART.apply(" ".join(words)).split("\t")
     return "".join(part.rstrip() for part in parts).split()

@@ -52,6 +52,8 @@ def _value(match: re.Match[str]) -> Decimal:
 
 
 def last_number(text: str, point: str = ".") -> Decimal | None:
+    if text.isdecimal():
+        return Decimal(text)
     if "{" in text:
         text = _TEX_FRACTION.sub(r"\1/\2", text).replace("{,}", ",")
     for line in reversed(text.splitlines()):
@@ -80,8 +82,8 @@ class Numeric(Metric):
     decimal_separator: Literal[".", ","] = Field(".", description="The other groups thousands.")
 
     def _answers(self, sample: Sample) -> list[Decimal]:
-        numbers = (last_number(answer, self.decimal_separator) for answer in sample.expected)
-        return [number for number in numbers if number is not None]
+        point = self.decimal_separator
+        return [n for answer in sample.expected if (n := last_number(answer, point)) is not None]
 
     def applies_to(self, sample: Sample) -> bool:
         return bool(self._answers(sample))

@@ -1,6 +1,5 @@
 """``token_f1`` and ROUGE: how many tokens a reply shares with an answer."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -108,16 +107,15 @@ def _overlap(shared: int, in_reply: int, in_answer: int) -> Overlap:
 
 def _shared(first: Sequence[Hashable], second: Sequence[Hashable]) -> int:
     """The size of the multisets' intersection."""
-    # Counting is several times slower than a set, and needless unless both sides repeat an item.
-    for one, other in ((second, first), (first, second)):
-        if len(distinct := set(one)) == len(one):
-            return len(distinct.intersection(other))
-    left = Counter(second)
-    shared = 0
+    # Twice as fast as intersecting two Counters.
+    left = dict.fromkeys(second, 0)
+    if len(left) == len(second):
+        return len(left.keys() & first)
+    for item in second:
+        left[item] += 1
     for item in filter(left.get, first):
         left[item] -= 1
-        shared += 1
-    return shared
+    return len(second) - sum(left.values())
 
 
 def _common_subsequence(first: list[str], second: list[str]) -> int:
