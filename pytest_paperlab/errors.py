@@ -12,6 +12,11 @@ class PaperlabError(Exception):
         #: A stable name for the cause, reported as the junit property ``error_code``.
         self.code = code
 
+    @property
+    def with_code(self) -> str:
+        text = str(self)
+        return text if self.code is None or self.code in text else f"{self.code}: {text}"
+
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for an unknown name: the nearest choice, or else the choices."""

@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from pytest_paperlab.engine.evaluation import Evaluation
     from pytest_paperlab.engine.options import RunOptions
 
-#: The files that are looked at while walking folders.
-CONFIG_NAMES = tuple(
+_CONFIG_NAMES = tuple(
     f"{stem}.{suffix}"
     for stem in ("run", "*.run", "run.*", "eval", "*.eval", "eval.*", "eval_config")
     for suffix in ("yaml", "yml")
@@ -35,6 +34,16 @@ class Format(Enum):
     RECORD = "record"
     #: An eval config: a scoring config, or an envelope around one.
     EVAL = "eval"
+
+
+def has_config_name(path: Path, patterns: Collection[str] = ()) -> bool:
+    """Whether a file is looked at while walking folders. ``patterns`` replace the usual ones."""
+    return any(path.match(pattern) for pattern in patterns or _CONFIG_NAMES)
+
+
+def is_own_output(kind: Format | None, path: Path) -> bool:
+    """By content, since uploading results as a CI artifact drops any hidden marker file."""
+    return kind is Format.RECORD and path.parent.name.startswith("results-")
 
 
 def recognise(path: Path) -> tuple[Format | None, Document | ConfigError]:

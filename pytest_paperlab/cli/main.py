@@ -6,6 +6,8 @@ from typing import Any
 import typer
 
 from pytest_paperlab.cli.build import build
+from pytest_paperlab.cli.check import check
+from pytest_paperlab.cli.describe import metrics, schema
 from pytest_paperlab.cli.identity import identity
 from pytest_paperlab.cli.init import init
 from pytest_paperlab.errors import PaperlabError
@@ -30,5 +32,8 @@ def paperlab() -> None:
 
 
 app.command()(init)
+app.command()(check)
+app.command()(metrics)
+app.command()(schema)
 app.command()(build)
 app.command()(identity)

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_paperlab import hookspecs
 from pytest_paperlab.plugin import options
+from pytest_paperlab.plugin.bytecode import skip_assertion_rewriting
 from pytest_paperlab.plugin.controller import Controller
 
 if TYPE_CHECKING:
@@ -25,6 +26,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_to(parser)
 
 
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    skip_assertion_rewriting(early_config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "paperlab: an LLM evaluation, or a check that one needs")
     options.refuse_contradictions(config)
@@ -39,12 +44,9 @@ def pytest_collect_file(
     others = yield
     if file_path.suffix.lower() not in (".yaml", ".yml"):
         return others
-    named = parent.session.isinitpath(file_path)
-    if not named and not options.is_config_name(file_path, parent.config.getini(options.FILES)):
-        return others
     from pytest_paperlab.plugin.collect import collector_for
 
-    ours = collector_for(file_path, parent, named=named, claimed=bool(others))
+    ours = collector_for(file_path, parent, claimed=bool(others))
     return [*others, ours] if ours else others
 
 

@@ -22,12 +22,9 @@ def refusals_as_failures(item: pytest.Item | None, prefix: str = "") -> Iterator
     try:
         yield
     except PaperlabError as error:
-        text = redact(str(error))
-        if error.code is not None:
-            text = text if error.code in text else f"{error.code}: {text}"
-            if item is not None:
-                add_properties(item, {"error_code": error.code})
-        raise Verdict(printable(prefix + text)) from None
+        if error.code is not None and item is not None:
+            add_properties(item, {"error_code": error.code})
+        raise Verdict(printable(prefix + redact(error.with_code))) from None
 
 
 @dataclass(frozen=True)

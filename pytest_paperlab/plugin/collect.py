@@ -4,17 +4,17 @@ from pathlib import Path
 
 import pytest
 
-from pytest_paperlab.formats import Format, recognise
+from pytest_paperlab.formats import has_config_name, is_own_output, recognise
+from pytest_paperlab.plugin.options import FILES
 
 
-def collector_for(
-    path: Path, parent: pytest.Collector, *, named: bool, claimed: bool
-) -> pytest.Collector | None:
-    """``named``: on the command line. ``claimed``: another plugin collects the file."""
-    kind, document = recognise(path)
-    if kind is None and (claimed or not named):
+def collector_for(path: Path, parent: pytest.Collector, claimed: bool) -> pytest.Collector | None:
+    """``claimed``: another plugin collects the file."""
+    named = parent.session.isinitpath(path)
+    if not named and not has_config_name(path, parent.config.getini(FILES)):
         return None
-    if kind is Format.RECORD and not named and path.parent.name.startswith("results-"):
+    kind, document = recognise(path)
+    if (kind is None and (claimed or not named)) or (is_own_output(kind, path) and not named):
         return None
     from pytest_paperlab.plugin.config_file import ConfigFile
 

@@ -3,7 +3,6 @@
 import math
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,12 +53,6 @@ def add_to(parser: pytest.Parser) -> None:
     parser.addini(JUNIT_PROPERTIES, "put metrics in the junit XML", type="bool", default=True)
 
 
-def is_config_name(path: Path, patterns: Iterable[str]) -> bool:
-    from pytest_paperlab.formats import CONFIG_NAMES
-
-    return any(path.match(pattern) for pattern in patterns or CONFIG_NAMES)
-
-
 def refuse_contradictions(config: pytest.Config) -> None:
     option = config.option
     if option.paperlab_snapshot_update:
@@ -80,8 +73,10 @@ def run_options(node: pytest.Item | pytest.Collector) -> "RunOptions":
     from pytest_paperlab.engine.options import RunOptions
 
     config, option = node.config, node.config.option
-    # Remote workers' own disks are no place for replies that a later run should find.
-    out = path_option(config, "paperlab_out") or path_option(config, "paperlab_shared_dir")
+    out = path_option(config, "paperlab_out")
+    if out is None and option.paperlab_shared_dir and hasattr(config, "workerinput"):
+        # A remote worker's own disk is no place for replies that a later run should find.
+        out = Path(config.workerinput["paperlab_folder"]).parent
     if out is not None:
         # Two folders may each hold a run.yaml.
         folder = node.path.parent

@@ -126,16 +126,15 @@ def socket_workers(pytester, tmp_path):
         process.communicate()
 
 
-def copies_of_the_suite(pytester, tmp_path, server):
-    """As xdist lays a checkout out on a remote machine."""
+def copies_of_the_suite(pytester, server):
+    """Arguments that have xdist copy the suite to each worker."""
     models = [model(server, name) for name in "abc"]
-    for home in (pytester.path, tmp_path / "a", tmp_path / "b"):
-        write_suite(home / "evals", server, models=models)
-    return ["evals", "--rsyncdir=evals", "-W", "ignore::DeprecationWarning"]
+    folder = write_suite(pytester.path / "evals", server, models=models).parent
+    return [folder, f"--rsyncdir={folder}", "-W", "ignore::DeprecationWarning"]
 
 
 def test_remote_workers_meet_in_a_shared_folder(pytester, server, socket_workers, tmp_path):
-    arguments = copies_of_the_suite(pytester, tmp_path, server)
+    arguments = copies_of_the_suite(pytester, server)
     shared = tmp_path / "shared"
     result = run_pytest(pytester, *arguments, *socket_workers, f"--paperlab-shared-dir={shared}")
     result.assert_outcomes(passed=5)
@@ -145,8 +144,8 @@ def test_remote_workers_meet_in_a_shared_folder(pytester, server, socket_workers
     assert list(json.loads(results.read_text())["runs"]) == ["a", "b", "c"]
 
 
-def test_remote_workers_without_one_are_refused(pytester, server, socket_workers, tmp_path):
-    result = run_pytest(pytester, *copies_of_the_suite(pytester, tmp_path, server), *socket_workers)
+def test_remote_workers_without_one_are_refused(pytester, server, socket_workers):
+    result = run_pytest(pytester, *copies_of_the_suite(pytester, server), *socket_workers)
     assert result.ret == 1
     assert "--paperlab-shared-dir" in result.cases["test_model[a]"].message
     assert server.requests == []

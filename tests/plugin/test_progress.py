@@ -1,6 +1,7 @@
 import os
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -33,10 +34,11 @@ def test_a_terminal_gets_bars(pytester, server, workers, monkeypatch):
     process = pytester.popen([sys.executable, "-m", "pytest", *workers], theirs, theirs)
     os.close(theirs)
     output = b""
-    with open(ours, "rb", buffering=0) as terminal:  # noqa: PTH123
-        while b" passed\x1b" not in output and (chunk := terminal.read(4096)):
+    # Linux reports the other end's closing as an error.
+    with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        while chunk := terminal.read(4096):
             output += chunk
-        assert process.wait(30) == 0
+    assert process.wait(30) == 0
     drawn, _, after = output.decode().rpartition("/20 rows")
     assert "█░" in drawn
     assert after.partition("\x1b8")[2].startswith("\x1b[J")
