@@ -22,17 +22,18 @@ def check(
     from pytest_paperlab.config.secrets import redact
     from pytest_paperlab.engine.options import RunOptions
     from pytest_paperlab.extensions import discover_plugins
-    from pytest_paperlab.formats import load_evaluation, recognise
+    from pytest_paperlab.formats import Format, load_evaluation, recognise
     from pytest_paperlab.toolcalls.config import exit_status
 
     statuses = []
-    for path in (found for path in paths for found in _configs(path)):
+    for path in (found for given in paths for found in _configs(given)):
+        kind, document = recognise(path.absolute())
         try:
             options = RunOptions(dry_run=True, plugins=discover_plugins(path.parent))
-            lines = list(_report(path, load_evaluation(*recognise(path.absolute()), options)))
+            lines = list(_report(path, load_evaluation(kind, document, options)))
         except PaperlabError as error:
             print(printable(redact(f"{path}: refused\n{error.with_code}\n")), file=sys.stderr)
-            statuses.append(exit_status(error.code) if error.code else 2)
+            statuses.append(exit_status(error.code) if kind is Format.EVAL and error.code else 2)
         else:
             print(printable("\n".join(lines)), end="\n\n")
     if statuses:
