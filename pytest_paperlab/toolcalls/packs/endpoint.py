@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -69,7 +70,8 @@ class Endpoint:
         return self._fixtures[full]
 
     async def request(self, method: str, path: str, body: bytes | None = None) -> Any:
-        what = f"{method} {path}"
+        # Without the session's id, so that equal failures read the same.
+        what = f"{method} {re.sub(r'(?<=/sessions/)[^/]+', '{id}', path)}"
         if body and len(body) > self.config.max_request_bytes:
             raise OracleFailure(f"the body of {what} is larger than max_request_bytes")
         url = URL(self._base_url.rstrip("/") + path, encoded=True)

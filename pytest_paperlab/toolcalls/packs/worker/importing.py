@@ -9,9 +9,6 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-# Made at import, each of these would be one thing that all forks use, or that none has.
-_SHARED_BY_FORKS = {"os.mkdir", "tempfile.mkstemp", "mmap.__new__", "subprocess.Popen", "os.fork"}
-
 
 class _SourceLoader(machinery.SourceFileLoader):
     """Bytecode is not in the fingerprint, so it must not decide what runs."""
@@ -34,17 +31,23 @@ def import_pack(root: Path, files: list[Path]) -> tuple[list[ModuleType], bool]:
     """The modules, and whether a fork of this process is as good as importing them again."""
     sys.path_hooks.insert(0, _finder_within(root))
     sys.path_importer_cache.clear()
-    events: list[str] = []
-    sys.addaudithook(lambda event, _: events.append(event) if event in _SHARED_BY_FORKS else None)
     before = _resources()
     modules = [_import(root, file) for file in files]
-    return modules, not events and _resources() == before
+    return modules, _resources() == before
 
 
-def _resources() -> tuple[int, int]:
-    """How many threads and open files there are."""
-    open_files = os.listdir("/dev/fd") if Path("/dev/fd").is_dir() else ()  # noqa: PTH208
-    return _thread._count(), len(open_files)
+def _resources() -> tuple[object, ...]:
+    """What forks would share or lack: threads, open files, temporary files and children."""
+    if not hasattr(os, "fork"):
+        return ()
+    try:
+        os.waitpid(-1, os.WNOHANG)
+        has_children = True
+    except ChildProcessError:
+        has_children = False
+    # Set when the first temporary file or folder is made.
+    temporary = getattr(sys.modules.get("tempfile"), "tempdir", None)
+    return _thread._count(), len(list(Path("/dev/fd").glob("*"))), temporary, has_children
 
 
 def _import(root: Path, file: Path) -> ModuleType:

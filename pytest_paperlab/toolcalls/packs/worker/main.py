@@ -84,17 +84,17 @@ def _silence() -> None:
 
 
 def _guard(orders: int, channel: int, scratch: str) -> None:
+    all_gone, alive = os.pipe()
+    if os.fork() == 0:
+        _silence()
+        _serve_forks(socket.socket(fileno=orders), socket.socket(fileno=channel))
+        return
     if sys.platform == "linux":
         # A process that leaves its task's group is then handed to us, not to init.
         with suppress(ImportError):
             import ctypes
 
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    all_gone, alive = os.pipe()
-    if os.fork() == 0:
-        _silence()
-        _serve_forks(socket.socket(fileno=orders), socket.socket(fileno=channel))
-        return
     for descriptor in (orders, channel, alive):
         os.close(descriptor)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
