@@ -28,7 +28,7 @@ def _number(point: str) -> re.Pattern[str]:
         rf"""
         (?=[-−–\d{point}])
         # Not the end of a name, as in CO2 or m^2; a currency code may come first.
-        (?:(?<![A-Za-z\d^])|(?<=[A-Z]{{3}})(?![-−–]))
+        (?:(?<![A-Za-z\d^])(?<!\^[-−])|(?<=[A-Z]{{3}})(?![-−–]))
         (?P<minus>[-−–](?:[$€£¥₹₩₽]\ ?)?)?
         (?P<whole>
             [1-9]\d{{0,2}}
