@@ -1,9 +1,7 @@
 """Writes a result's artifacts as one coherent set."""
 
-import os
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 
 from pytest_paperlab import __version__
@@ -60,7 +58,7 @@ def write_artifacts(folder: Path, workload: Workload, result: Result, with_stand
     scored = {alias: model.details for alias, model in models if not model.stopped}
     earlier = read_artifact(folder / REPORT)
     head = {
-        "eval_run_id": earlier.get("eval_run_id") or _new_run_id(result.started_at),
+        "eval_run_id": run_id(folder, result),
         "source_run_id": workload.source.run_id,
         "eval_config_hash": config.eval_config_hash,
     }
@@ -89,8 +87,11 @@ def write_artifacts(folder: Path, workload: Workload, result: Result, with_stand
         write_json(folder / MANIFEST, manifest | head | {"artifacts": artifacts})
 
 
-def _new_run_id(started_at: datetime) -> str:
-    return f"bfcl-eval-{started_at:%Y%m%dT%H%M%S%fZ}-{os.urandom(16).hex()}"
+def run_id(folder: Path, result: Result) -> str:
+    """That of this evaluation's report, if there is one already."""
+    started = f"{result.started_at:%Y%m%dT%H%M%S%fZ}"
+    new = f"bfcl-eval-{started}-{json_hash([started, result.facts])[-32:]}"
+    return str(read_artifact(folder / REPORT).get("eval_run_id") or new)
 
 
 def _report_and_manifest(workload: Workload, scored: Scored, allowed: bool) -> tuple[Json, Json]:

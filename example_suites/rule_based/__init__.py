@@ -1,0 +1,1 @@
+"""Stand-ins for models in the function-calling suites: fixed rules, not language models."""
