@@ -62,7 +62,7 @@ class Counts(Tally):
         return int(self.counts.shape[1])
 
     def totals(self, weights: Floats) -> Floats:
-        totals = np.zeros((len(weights), self.width))
+        totals: Floats = np.zeros((len(weights), self.width))
         step = max(1, _ONE_THREAD // totals.size)
         for start in range(0, len(self.counts), step):
             totals += weights[:, start : start + step] @ self.counts[start : start + step]
