@@ -81,6 +81,8 @@ class ScoreMeasure(Measure):
         return intervals([self.score], config)[0]
 
     def basis(self, rows: Rows) -> str:
+        if not self.rows:
+            return "none of its rows was run"
         errors = f", {counted(len(self.error_rows), 'error')}" if self.error_rows else ""
         return f"{self.score.n_scored:,}/{len(self.rows):,} rows scored{errors}"
 

@@ -6,7 +6,6 @@
 
   const FAILED = 1, ERROR = 2, VARYING = 4;
   const PAGE = 25;
-  const SCORES_WHEN_CLOSED = 3;
 
   const [{ models, groups }, ...batches] = JSON.parse(source.textContent);
   const rows = batches
@@ -125,7 +124,7 @@
       all.length > 1 && tag("p.role.when-open", {}, `Repeat ${repeat + 1}`),
       reply !== undefined && tag(steps ? "div.when-closed" : "div", {}, text(reply)),
       error && tag("p.fault", {}, tag("strong", {}, "Error: "), error),
-      reason && tag("p.fault", {}, reason),
+      reason && tag(steps ? "p.fault.when-closed" : "p.fault", {}, reason),
       steps && tag("ol.steps.when-open", {}, steps.map(step)),
       judges.map(([key, verdict]) =>
         tag("blockquote.when-open", {}, tag("p.role", {}, `Judge of ${key}`), text(verdict)),
@@ -140,7 +139,8 @@
     return scored.map(({ key, best, score }, at) => {
       const loss = Math.abs(best - score);
       const kind = best === null || loss === 0 ? "plain" : loss < 0.5 ? "fair" : "bad";
-      const shown = at < SCORES_WHEN_CLOSED ? "" : ".when-open";
+      // Of many metrics, the first is the one that counts.
+      const shown = at === 0 || metrics.length <= 3 ? "" : ".when-open";
       return tag(`span.chip.${kind}${shown}`, {}, `${key} ${score}`);
     });
   }
@@ -177,7 +177,8 @@
   const previous = tag("button", {}, "Previous");
   const next = tag("button", {}, "Next");
   const everyRow = tag("button", { hidden: true }, "Show all rows");
-  const grid = tag("table.rows", {});
+  const longAnswers = rows.filter((row) => row.expected.length > 30).length > rows.length / 4;
+  const grid = tag(longAnswers ? "table.rows.long-answers" : "table.rows", {});
 
   function draw() {
     const among = chosen();
