@@ -1,6 +1,7 @@
 """What is said at the end of a run: on the terminal, in Markdown and in JSON."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import pytest
@@ -67,8 +68,9 @@ class RunSummary:
         width = terminal.config.get_terminal_writer().fullwidth
         for evaluation in self._evaluations:
             terminal.section(f"paperlab: {printable(evaluation['title'])}", sep="-")
-            for index, line in enumerate(grid_lines(evaluation["table"], width)):
-                terminal.line(line, bold=index == 0)
+            lines = grid_lines(evaluation["table"], width)
+            for before, line in pairwise(["", *lines, ""] if lines else ()):
+                terminal.line(line, bold=not before)
             for text, colour in evaluation["notes"]:
                 terminal.line(printable(text), **({colour: True} if colour else {}))
         if any(each.get("resumable") for each in (*self._evaluations, *self._unfinished)):

@@ -8,10 +8,16 @@ from pytest_paperlab.text import one_line
 _GAP = 2
 
 
-def grid_lines(table: Sequence[Sequence[str]], width: int) -> Iterator[str]:
-    """Columns that do not fit go into further blocks, each led by the first column again."""
+def grid_lines(table: Sequence[Sequence[str]], width: int) -> list[str]:
+    """The table as given, or turned on its side if it then breaks into fewer blocks."""
     if not table:
-        return
+        return []
+    layouts = (list(_blocks(each, width)) for each in (table, list(zip(*table, strict=True))))
+    return min(layouts, key=lambda lines: lines.count(""))
+
+
+def _blocks(table: Sequence[Sequence[str]], width: int) -> Iterator[str]:
+    """Columns that do not fit go into further blocks, each led by the first column again."""
     columns = [[one_line(cell, 60) for cell in column] for column in zip(*table, strict=True)]
     first, *others = (_padded(column) for column in columns)
     block = first

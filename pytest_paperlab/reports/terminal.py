@@ -12,7 +12,15 @@ from pytest_paperlab.reports.figures import (
     reuse_text,
     score_text,
 )
-from pytest_paperlab.results.result import ModelResult, Outcome, Result, Rows, Score, total_cost
+from pytest_paperlab.results.result import (
+    Comparison,
+    ModelResult,
+    Outcome,
+    Result,
+    Rows,
+    Score,
+    total_cost,
+)
 from pytest_paperlab.text import counted, one_line, printable
 
 Table = list[list[str]]
@@ -21,7 +29,7 @@ Note = tuple[str, str]
 
 SHOWN_VIOLATIONS = 10
 SHOWN_ROWS = 5
-SHOWN_COMPARISONS = 12
+SHOWN_COMPARISONS = 6
 SHOWN_IDS = 20
 
 ESTIMATE_NOTES: Sequence[Note] = (
@@ -84,8 +92,7 @@ def summary_table(result: Result) -> Table:
         scores = [_score(model.scores[key], model) if key in model.scores else "" for key in keys]
         counts = [f"{n:,}" for n in (model.row_count, model.error_count, model.requests_sent)]
         table.append([label, verdict, *scores, *counts, cost_text(model.cost_usd)])
-    # Many metrics read better down the page.
-    return [list(line) for line in zip(*table, strict=True)] if len(keys) > 3 else table
+    return table
 
 
 def _score(score: Score, model: ModelResult) -> str:
@@ -94,14 +101,7 @@ def _score(score: Score, model: ModelResult) -> str:
 
 
 def summary_notes(result: Result, report: Path | None) -> list[Note]:
-    notes: list[Note] = []
-    comparisons = result.comparisons
-    if len(comparisons) > SHOWN_COMPARISONS:
-        significant = [each for each in comparisons if each.significant]
-        count = f"{len(significant)} of {len(comparisons)} paired differences are significant"
-        notes.append((f"{count}; the report has them all", ""))
-        comparisons = significant[:SHOWN_COMPARISONS]
-    notes += [(comparison_text(each), "") for each in comparisons]
+    notes: list[Note] = [(line, "") for line in _comparison_lines(result.comparisons)]
     notes += [(f"partial: {one_line(reason)}", "yellow") for reason in result.partial]
     notes += [(f"data: {one_line(warning, 400)}", "yellow") for warning in result.rows.warnings]
     for label, model in result.models.items():
@@ -109,6 +109,18 @@ def summary_notes(result: Result, report: Path | None) -> list[Note]:
     if result.non_publication_reasons:
         notes.append((f"not publishable: {', '.join(result.non_publication_reasons)}", "yellow"))
     return [*notes, (f"report: {report}", "")] if report else notes
+
+
+def _comparison_lines(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Of many, those of the first metric, significant ones first."""
+    shown = list(comparisons)
+    if len(shown) > SHOWN_COMPARISONS:
+        shown = [each for each in comparisons if each.metric == comparisons[0].metric]
+        shown = sorted(shown, key=lambda each: not each.significant)[:SHOWN_COMPARISONS]
+    yield from map(comparison_text, shown)
+    if others := len(comparisons) - len(shown):
+        significant = sum(each.significant for each in comparisons if each not in shown)
+        yield f"the report has {counted(others, 'more paired test')}, {significant} significant"
 
 
 def _model_notes(model: ModelResult, rows: Rows) -> Iterator[Note]:
