@@ -42,6 +42,8 @@ class Usage:
     cpu: float
     #: The peak resident megabytes of its largest process.
     memory: float
+    #: From its first request to the last reply, as the server saw it.
+    asking: float
 
     def cells(self) -> list[str]:
         return [f"{self.wall:.2f} s", f"{self.cpu:.2f} s", f"{self.memory:.0f} MB"]
@@ -146,20 +148,20 @@ class Bench:
             out.seek(0)
             err.seek(0)
             output, errors = out.read(), err.read()
-        requests = self._take_count()
+        requests, asking = self._take_count()
         if process.returncode or requests != job.requests or not job.is_right(output):
             raise SystemExit(
                 f"{output[-3000:]}{errors[-3000:]}\n{' '.join(command)} went wrong: exit status "
                 f"{process.returncode}, {requests} of {job.requests} requests, or a wrong result"
             )
-        return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _MEGABYTE)
+        return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _MEGABYTE, asking)
 
-    def _take_count(self) -> int:
+    def _take_count(self) -> tuple[int, float]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
         connection.request("GET", "/count")
-        count = int(connection.getresponse().read())
+        count, span = connection.getresponse().read().split()
         connection.close()
-        return count
+        return int(count), float(span)
 
 
 @contextmanager

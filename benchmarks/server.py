@@ -2,12 +2,14 @@
 
 It answers each chat request with the last word of its prompt. The base URL sets the delay:
 ``http://127.0.0.1:PORT/200/v1`` waits 200 ms. ``GET /count`` gives the number of requests
-since the last such call. It prints its port, then serves until it is ended.
+since the last such call, and the seconds from the first of them to the last reply.
+It prints its port, then serves until it is ended.
 """
 
 import asyncio
 import json
 import re
+import time
 
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 _HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
@@ -20,6 +22,7 @@ _COMPLETION = (
 
 class Connection(asyncio.Protocol):
     requests = 0
+    first_request = last_reply = 0.0
 
     def connection_made(self, transport):
         self.transport = transport
@@ -33,9 +36,12 @@ class Connection(asyncio.Protocol):
             return
         self.received = b""
         if head.startswith(b"GET /count"):
-            self.send(b"%d" % Connection.requests)
+            span = Connection.last_reply - Connection.first_request if Connection.requests else 0
+            self.send(b"%d %f" % (Connection.requests, span))
             Connection.requests = 0
             return
+        if not Connection.requests:
+            Connection.first_request = time.monotonic()
         Connection.requests += 1
         prompt = json.loads(body)["messages"][-1]["content"]
         completion = _COMPLETION % prompt.split()[-1].encode()
@@ -46,6 +52,7 @@ class Connection(asyncio.Protocol):
 
     def send(self, body):
         self.transport.write(_HEAD % (len(body), body))
+        Connection.last_reply = time.monotonic()
 
 
 async def serve():

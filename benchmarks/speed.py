@@ -75,7 +75,10 @@ def latency(bench: Bench) -> None:
     start_up, run = usages.values()
     ideal = rows * LATENCY_MS / 1000 / 64
     ratio = (run.wall - start_up.wall) / ideal
-    figure = f"less start-up, {ratio:.3f}x the ideal {ideal:.2f} s"
+    figure = (
+        f"the whole process less start-up takes {ratio:.3f}x the ideal {ideal:.2f} s, "
+        f"and the requests alone {run.asking / ideal:.3f}x"
+    )
     report("200 ms replies, concurrency 64", usages, (figure, "1.05x", ratio <= 1.05))
 
 
@@ -86,15 +89,11 @@ def models(bench: Bench) -> None:
         return bench.ours(rows, *options, models=count, latency_ms=LATENCY_MS, concurrency=16)
 
     jobs = {"1 model": job(1), "8 models": job(8), "8 models, -n 8": job(8, "-n", "8")}
-    start_ups = {
-        "start-up (8 models, 4 instant rows)": bench.ours(4, models=8),
-        "start-up, -n 8": bench.ours(4, "-n", "8", models=8),
-    }
-    usages = measured(bench, jobs, 1) | measured(bench, start_ups, 3)
-    one, plain, spread, plain_start, spread_start = (usage.wall for usage in usages.values())
+    usages = measured(bench, jobs, 1)
+    one, plain, spread = usages.values()
     ratios = {
-        "plain": plain / one,
-        "-n 8, less the workers' start-up": (spread - (spread_start - plain_start)) / one,
+        "plain, whole process": plain.wall / one.wall,
+        "-n 8, from the first request to the last reply": spread.asking / one.asking,
     }
     findings = ((f"{how}: {x:.2f}x one model", "1.25x", x <= 1.25) for how, x in ratios.items())
     report(f"{rows:,} rows a model, 200 ms replies, concurrency 16", usages, *findings)

@@ -87,18 +87,30 @@ def _printed(score: Score | None) -> float | None:
     return round(score.value * 100, 1) if score.is_share else round(score.value, 2)
 
 
+def _best(result: Result, key: str) -> list[str]:
+    """Ties too. A stopped model, or one scored on under half of the others' rows, is no rival."""
+    scores = _scores(result, key)
+    enough = max(score.n_scored for score in scores) / 2
+    rivals = {
+        label: value
+        for label, model in result.models.items()
+        if (value := _printed(model.scores.get(key))) is not None
+        and not model.stopped
+        and model.scores[key].n_scored >= enough
+    }
+    if len(rivals) < 2:
+        return []
+    best = (max if scores[0].higher_is_better else min)(rivals.values())
+    return [label for label, value in rivals.items() if value == best]
+
+
 def _cell(result: Result, model: ModelResult, key: str) -> str:
     value = _printed(model.scores.get(key))
     if value is None:
         return "--"
     score = model.scores[key]
     text = f"{value:.{1 if score.is_share else 2}f}".replace("-", "$-$")
-    # A stopped model's score measures the outage.
-    rivals = [_printed(each.scores.get(key)) for each in result.models.values() if not each.stopped]
-    best = (max if score.higher_is_better else min)(
-        (rival for rival in rivals if rival is not None), default=None
-    )
-    if len(rivals) > 1 and value == best and not model.stopped:
+    if model.label in _best(result, key):
         text = rf"\textbf{{{text}}}"
     if (key, model.label) in _unlike_baseline(result):
         text += r"$^\dagger$"
@@ -125,7 +137,7 @@ def _caption(result: Result) -> Iterator[str]:
         yield f"Partial results{unit} on a dataset of {examples}."
     else:
         yield f"Results{unit} on {examples}."
-    if len(models) > 1 and scores:
+    if any(_best(result, key) for key in result.metric_keys):
         yield "The best are in bold."
     if _unlike_baseline(result):
         level = escape(confidence_text(result.confidence))

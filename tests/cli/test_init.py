@@ -109,6 +109,12 @@ def test_guesses_give_a_config_that_runs(folder, columns, mapping, metric):
     assert run("run.yaml", backend=lambda _: Scripted(str)).passed
 
 
+@pytest.mark.parametrize("top", ["Exported,today\nn,Ask,Truth", ",Ask,Truth"])
+def test_the_header_is_found_with_no_name_to_look_for(folder, top):
+    init(saved(folder, f"{top}\n0,first,a\n1,second,b\n"))
+    assert written()["mapping"] == {"input": ["Ask"], "expected": "Truth"}
+
+
 def test_options_override_the_guesses(folder):
     saved(folder, "question,answer,Mine\nq,a,m\n")
     init("data.csv", "--input", "answer", "--expected", "mine", "--output", "evals/a.run.yaml")

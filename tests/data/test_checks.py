@@ -172,7 +172,9 @@ def test_size_is_what_a_file_unpacks_to(tmp_path, monkeypatch):
     with zipfile.ZipFile(book, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", " " * 200_000)
     pq.write_table(pa.table({"text": ["x" * 1000] * 1000}), tmp_path / "a.parquet")
-    for path in (book, tmp_path / "a.parquet"):
+    categories = pa.array(["x" * 1000] * 200).dictionary_encode()
+    pq.write_table(pa.table({"text": categories}), tmp_path / "b.parquet")
+    for path in (book, tmp_path / "a.parquet", tmp_path / "b.parquet"):
         assert path.stat().st_size < 10_000
         assert_too_large(path, "GiB")
     assert_too_large(saved(tmp_path, "x" * 100_001), "GiB")

@@ -38,10 +38,13 @@ def test_errors_few_rows_and_partial_runs_are_marked(tmp_path):
     models = {
         "flaky": lambda text: "yes" if text == "0" else RequestFailed("bad request"),
         "locked": lambda _: RequestFailed("key refused", Failure.FATAL),
+        "a": right_below(10),
+        "b": right_below(5),
     }
     metrics = [{"name": "exact_match", "count_failed": False}]
     table = table_of(scripted_result(models, metrics=metrics), tmp_path)
     assert r"flaky\textsuperscript{1} & 100.0 {\scriptsize ($n=1$)} \\" in table
+    assert r"a & \textbf{50.0} \\" in table
     assert r"locked\textsuperscript{2} & -- \\" in table
     assert r"\textsuperscript{1}Errors in 19 rows. \textsuperscript{2}Stopped" in table
     partial = table_of(scripted_result({"a": right_below(5)}, arguments={"limit": 4}), tmp_path)

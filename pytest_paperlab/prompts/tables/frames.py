@@ -22,11 +22,15 @@ def read_parquet(data: bytes) -> Table:
         # A repeated value is stored once, so only reading shows the size; keep nothing until then.
         size = 0
         for batch in file.iter_batches(batch_size=128, use_threads=False):
-            size += batch.nbytes
+            size += sum(_decoded(column).nbytes for column in batch.columns)
             check_size(size=size)
         return table_of_columns(names, map(_values, file.read(use_threads=False).columns))
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise malformed(f"is not a readable Parquet file: {error}") from None
+
+
+def _decoded(column: Any) -> Any:
+    return column.dictionary_decode() if hasattr(column, "dictionary_decode") else column
 
 
 def _values(column: Any) -> Any:

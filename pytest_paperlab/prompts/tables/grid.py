@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 
 from pytest_paperlab.prompts.tables.table import (
     Table,
@@ -38,13 +38,12 @@ def count_named(cells: Sequence[str], wanted: Collection[str]) -> int:
 def find_header(top: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """The first row that names the most wanted columns; failing that, the first under any title."""
     named = [count_named(cells, wanted) for cells in top]
-    widths = [filled(cells) for cells in top]
-    usual = Counter(widths).most_common(1)[0][0]
     best = max(named)
-    return max(
-        range(len(top)),
-        key=lambda at: (named[at] == best, widths[at] >= min(usual, max(2, usual - 1)), -at),
-    )
+    usual = Counter(map(filled, top)).most_common(1)[0][0]
+    candidates = [at for at, count in enumerate(named) if count == best]
+    # A title fills fewer cells than a row does. pandas leaves its index's heading blank.
+    wide = (at for at in candidates if 1 + filled(top[at][1:]) >= usual)
+    return next(wide, candidates[0])
 
 
 def split_header(
@@ -78,13 +77,14 @@ def split_header(
 
 def table_under(header: list[str], body: Sequence[Row], warnings: list[str], unit: str) -> Table:
     check_size(rows=len(body), columns=len(header))
-    across = zip_longest(header, *(cells for _, cells in body), fillvalue="")
-    columns = [(column[0], cleaned(column[1:])) for column in islice(across, len(header))]
-    names = unique_names(name for name, _ in columns)
+    columns = (
+        cleaned([cells[at] if at < len(cells) else "" for _, cells in body])
+        for at in range(len(header))
+    )
     return Table(
         columns={
             name: cells
-            for name, (written, cells) in zip(names, columns, strict=True)
+            for name, written, cells in zip(unique_names(header), header, columns, strict=True)
             if written.strip() or any(cells)
         },
         lines=[line for line, _ in body],
