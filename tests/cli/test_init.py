@@ -39,7 +39,8 @@ def test_from_a_bare_spreadsheet_to_a_result(pytester, server, monkeypatch):
     assert command == ["pytest", "run.yaml"]
     result = pytester.runpytest_subprocess(*command[1:])
     result.assert_outcomes(passed=2)
-    result.stdout.fnmatch_lines(["stand-in*passed*1.000*"])
+    scores = json.loads(Path("results-run/results.json").read_bytes())["scores"]["stand-in"]
+    assert (scores["accuracy"]["value"], scores["accuracy"]["n_scored"]) == (1, 6)
 
 
 LONG = "a sentence that is plainly much too long to be a label"
