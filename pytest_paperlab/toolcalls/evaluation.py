@@ -27,7 +27,6 @@ from pytest_paperlab.toolcalls.artifacts.folder import (
     MANIFEST,
     REPORT,
     TASK_RESULTS,
-    read_artifact,
 )
 from pytest_paperlab.toolcalls.config import (
     Candidate,
@@ -151,7 +150,7 @@ class ToolEvaluation(Evaluation):
         write_artifacts(self.output_dir, self._workload(), result, bool(self._stand_ins))
 
     def status_text(self, result: "Result | None") -> str | None:
-        """In the envelope's ``output_format``. For a result, call it once that is written."""
+        """In the envelope's ``output_format``."""
         if self.envelope is None:
             return None
         status = {"scope": self.config.scope, "candidates": sorted(self.labels)}
@@ -164,10 +163,12 @@ class ToolEvaluation(Evaluation):
         )
 
     def _completed(self, result: "Result") -> dict[str, Any]:
+        from pytest_paperlab.toolcalls.artifacts.report import run_id
+
         folder, outputs = self.output_dir, self.config.outputs
         return {
             "status": "aborted" if any(m.stopped for m in result.models.values()) else "completed",
-            "eval_run_id": read_artifact(folder / REPORT).get("eval_run_id"),
+            "eval_run_id": run_id(folder, result),
             "candidates": sorted(result.models),
             "report_path": str(folder / REPORT),
             "task_results_path": str(folder / TASK_RESULTS) if outputs.write_task_results else None,
