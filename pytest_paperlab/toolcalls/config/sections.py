@@ -79,7 +79,7 @@ class HeldOutEval(Strict):
     policy_hash: Annotated[
         str, Pattern(r"sha256:[0-9a-f]{64}", "a hash", "copy it from the run manifest's held_out")
     ]
-    fixture_refs: Annotated[DistinctTexts, AfterValidator(_fixture_refs)]
+    fixture_refs: Annotated[DistinctTexts, AfterValidator(_fixture_refs)] = Field(repr=False)
     template_ids: DistinctTexts
     seed: int
     pack_version: Text
