@@ -71,7 +71,7 @@ def build(
     oracle, publication = None, out / "benchmark"
     if source.is_dir():
         from pytest_paperlab.toolcalls.benchmark.table import read_tasks
-        from pytest_paperlab.toolcalls.packs.build import build_from_pack
+        from pytest_paperlab.toolcalls.packs.build import build_from_pack, write_held_out_block
 
         if tools or fix_tools or skip_invalid:
             raise PaperlabError("--tools, --fix-tools and --skip-invalid are for conversations")
@@ -80,6 +80,8 @@ def build(
             source, publication, seed=seed or 0, tasks_per_category=tasks_per_category
         )
         tasks = read_tasks(manifest.with_name("benchmark.parquet"))
+        if block := write_held_out_block(source, out):
+            _say(f"The settings for a held-out run are in {block}.")
     else:
         if seed is not None or tasks_per_category is not None:
             raise PaperlabError("--seed and --tasks-per-category are for a pack's folder")
