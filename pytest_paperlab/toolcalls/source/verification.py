@@ -68,8 +68,11 @@ class VerifiedSource:
         for path, content_hash in self.hashes.items():
             if current_hash(path) != content_hash:
                 raise refusal(f"{path} changed after it was verified", refusals.CHANGED)
-        if self.pack:
-            self.pack.check_unchanged()
+        try:
+            if self.pack:
+                self.pack.check_unchanged()
+        except PaperlabError as error:
+            raise PaperlabError(str(error), refusals.CHANGED) from None
 
     @cached_property
     def _findings(self) -> dict[str, Any]:
