@@ -137,6 +137,8 @@ PERSON = '{"name": "Ada", "age": 1, "home": {"city": "Rome", "zip": null}}'
         (PERSON.replace("null", 'null, "x": 0'), {"allow_extra": False}, 0.8),
         ('{"home": {"city": "Rome"}}', {"fields": ["home"]}, 0.5),
         ('{"home": {"city": "Rome"}}', {"fields": ["home.city"]}, 1),
+        (f"```js\r\n{PERSON}\r\n```", {}, 1),
+        pytest.param("```a" + "\n" * 500_000 + "```", {}, 0, id="blank lines"),
         pytest.param("[" * 100_000, {}, 0, id="deep"),
     ],
     ids=str,

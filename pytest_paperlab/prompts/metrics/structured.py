@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 #: Stands for no value, since None is JSON's null.
 _ABSENT: Any = object()
-_FENCE_LANGUAGE = re.compile(r"\A(?:json\w*|\w+(?=\s*\n\s*\S))", re.IGNORECASE)
+_FENCE_LANGUAGE = re.compile(r"\A(?:json\w*|\w++(?=[^\S\n]*+\n\s*+\S))", re.IGNORECASE)
 # Not any bracket: prose has [1] and {name} in it.
 _OPENING = re.compile(r'\{\s*["}]|\[\s*[\[{"]')
 _MAX_DEPTH = 100
