@@ -46,8 +46,9 @@ class Tally(ABC):
 
 def ratio(totals: Floats) -> Floats:
     """The first column over the second."""
-    unmeasured = np.full(len(totals), np.nan)
-    return np.divide(totals[:, 0], totals[:, 1], out=unmeasured, where=totals[:, 1] > 0)
+    ratios = np.full(len(totals), np.nan)
+    np.divide(totals[:, 0], totals[:, 1], out=ratios, where=totals[:, 1] > 0)
+    return ratios
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Counts(Tally):
         return int(self.counts.shape[1])
 
     def totals(self, weights: Floats) -> Floats:
-        totals: Floats = np.zeros((len(weights), self.width))
+        totals = np.zeros((len(weights), self.width))
         step = max(1, _ONE_THREAD // totals.size)
         for start in range(0, len(self.counts), step):
             totals += weights[:, start : start + step] @ self.counts[start : start + step]
