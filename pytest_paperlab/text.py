@@ -19,5 +19,10 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def is_name(text: str) -> bool:
+    """Whether the text can stand as it is in a test's ID, a table and an XML attribute."""
+    return bool(text.strip()) and printable(text) == text and not set("\t\n") & set(text)
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -1,6 +1,5 @@
 """Keeps credentials out of messages, reports and logs."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -37,8 +36,8 @@ def remember_secret(value: str) -> None:
 
 
 def remember_secrets_in(settings: object) -> None:
-    """Remember the credentials of some settings, and those in the environment."""
-    for value in (*_credentials(settings), *_credentials(dict(os.environ))):
+    """Remember the credentials in some settings, a URL or the environment."""
+    for value in _credentials(settings):
         remember_secret(value)
         remember_secret(value.rpartition(" ")[2])
 

@@ -1,6 +1,7 @@
 """Retries, pacing, spending and saving: written once, above every backend."""
 
 import asyncio
+import os
 import time
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -43,6 +44,7 @@ class Client:
         shared: SharedState,
     ) -> None:
         remember_secrets_in(model.settings)
+        remember_secrets_in(os.environ)
         self.model = model
         self.backend = backend
         #: Attempts that were sent, retries included.

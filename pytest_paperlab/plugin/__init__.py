@@ -50,6 +50,15 @@ def pytest_collect_file(
     return [*others, ours] if ours else others
 
 
+def pytest_collection_finish(session: pytest.Session) -> None:
+    has_evaluations = any(item.get_closest_marker("paperlab") for item in session.items)
+    if has_evaluations and not session.config.option.collectonly:
+        from pytest_paperlab.plugin.worker import Worker
+
+        # Now, so that it sees the first test's fixtures being set up.
+        Worker.of(session.config)
+
+
 def pytest_itemcollected(item: pytest.Item) -> None:
     if "paperlab" in getattr(item, "fixturenames", ()):
         item.add_marker("paperlab")
@@ -82,7 +91,7 @@ def paperlab(
 @pytest.fixture(scope="module")
 def _paperlab_file(request: pytest.FixtureRequest) -> Iterator[None]:
     yield
-    request.node.settle()
+    request.node.run.settle()
 
 
 @pytest.fixture
@@ -93,5 +102,5 @@ def paperlab_case(
     _paperlab_file: None,
 ) -> "Case":
     """For the tests that config files turn into."""
-    case: Case = request.node.parent.case(request.node, paperlab_retry, paperlab_backend)
+    case: Case = request.node.parent.run.case(request.node, paperlab_retry, paperlab_backend)
     return case

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from pytest_paperlab.formats import has_config_name, is_own_output, recognise
+from pytest_paperlab.plugin.garbage import RareCollections
 from pytest_paperlab.plugin.options import FILES
 
 
@@ -16,6 +17,7 @@ def collector_for(path: Path, parent: pytest.Collector, claimed: bool) -> pytest
     kind, document = recognise(path)
     if (kind is None and (claimed or not named)) or (is_own_output(kind, path) and not named):
         return None
+    RareCollections.start(parent.config)
     from pytest_paperlab.plugin.config_file import ConfigFile
 
     return ConfigFile.from_parent(parent, path=path, kind=kind, document=document, named=named)

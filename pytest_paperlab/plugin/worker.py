@@ -14,7 +14,6 @@ from pytest_paperlab.inference.shared import SharedState
 from pytest_paperlab.plugin.controller import Controller
 from pytest_paperlab.plugin.noticeboard import Noticeboard
 from pytest_paperlab.plugin.store import Store
-from pytest_paperlab.text import counted
 
 _OUR_FIXTURES = ("paperlab_model", "paperlab_case")
 
@@ -35,10 +34,7 @@ class Worker:
         self.interrupted = False
         #: Whether the current test has fixtures that will be torn down when it ends.
         self.has_test_fixtures = False
-        self._doubles: set[pytest.Collector] = set()
         self._positions: dict[pytest.Item, int] = {}
-        #: The scoring config that each collected eval config or envelope runs.
-        self.scoring_configs: dict[pytest.Collector, Path] = {}
 
     @classmethod
     def of(cls, config: pytest.Config) -> Self:
@@ -88,21 +84,6 @@ class Worker:
 
     def items_after(self, item: pytest.Item) -> Iterator[pytest.Item]:
         return islice(item.session.items, self.position(item) + 1, None)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """A scoring config that a collected envelope points at runs through the envelope."""
-        collected = {item.parent for item in items}
-        files = {file: path for file, path in self.scoring_configs.items() if file in collected}
-        enveloped = {path for file, path in files.items() if path != file.path.resolve()}
-        doubles = self._doubles = {file for file in files if file.path.resolve() in enveloped}
-        if doubles:
-            self.config.hook.pytest_deselected(items=[i for i in items if i.parent in doubles])
-            items[:] = [item for item in items if item.parent not in doubles]
-
-    def pytest_report_collectionfinish(self) -> list[str]:
-        configs = counted(len(self._doubles), "scoring config")
-        return [f"paperlab: deselected {configs} that an envelope runs"] if self._doubles else []
 
     def pytest_runtest_logstart(self) -> None:
         self.has_test_fixtures = False

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -15,7 +15,6 @@ from pytest_paperlab.config.secrets import remember_secrets_in
 from pytest_paperlab.config.validation import validate, violations_of
 from pytest_paperlab.config.violations import ConfigError, Violation
 from pytest_paperlab.engine.evaluation import Evaluation
-from pytest_paperlab.engine.model_run import ModelRun
 from pytest_paperlab.engine.options import RunOptions
 from pytest_paperlab.engine.sampling import chosen_rows
 from pytest_paperlab.errors import PaperlabError
@@ -24,15 +23,18 @@ from pytest_paperlab.inference.estimates import Estimate, estimate_requests
 from pytest_paperlab.inference.local import BATCH_SIZE
 from pytest_paperlab.inference.messages import Model, Request
 from pytest_paperlab.inference.reply_log import CacheMode
-from pytest_paperlab.prompts.asking import Asking, Respondent, request_for
 from pytest_paperlab.prompts.config import AS_TEXT, RunConfig
 from pytest_paperlab.prompts.dataset import Dataset, load_dataset
 from pytest_paperlab.prompts.metrics import LlmJudge, Metric, Sample, available_metrics
 from pytest_paperlab.prompts.model_config import ModelConfig
 from pytest_paperlab.prompts.reproducibility import Origin, read_origin
 from pytest_paperlab.results.gate_config import column_violations
-from pytest_paperlab.results.result import ModelResult, Result, Rows
 from pytest_paperlab.threads import in_thread
+
+# Collecting a config must not load NumPy, which these do.
+if TYPE_CHECKING:
+    from pytest_paperlab.engine.model_run import ModelRun
+    from pytest_paperlab.results.result import ModelResult, Result, Rows
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,15 @@ class PromptEvaluation(Evaluation):
         """With every default written out, and no credential."""
         return self.config.model_dump(mode="json", fallback=repr)
 
-    def prepare(self) -> Rows:
+    def prepare(self) -> "Rows":
         return self._rows
 
     def row_means(self) -> Collection[str]:
         return [key for key, metric in self.metrics.items() if metric.row_mean]
 
-    async def measure(self, label: str, run: ModelRun) -> ModelResult:
+    async def measure(self, label: str, run: "ModelRun") -> "ModelResult":
+        from pytest_paperlab.prompts.asking import Asking, Respondent
+
         seat, judge_seats = self._seats(label)
         retry = self.config.retry.overridden_by(self.options.retry)
         async with AsyncExitStack() as clients:
@@ -100,6 +104,8 @@ class PromptEvaluation(Evaluation):
         return await in_thread(asking.result, [each for row in by_row.values() for each in row])
 
     def estimate(self, label: str) -> list[Estimate]:
+        from pytest_paperlab.prompts.asking import request_for
+
         seat, judge_seats = self._seats(label)
         dataset = self._dataset
         rows, _ = chosen_rows(range(len(dataset)), self.options, self.statistics.seed or 0)
@@ -130,7 +136,7 @@ class PromptEvaluation(Evaluation):
         judged = (estimate(judge_seats[key], judge) for key, judge in self._judges.items())
         return [estimate(seat, None), *judged]
 
-    def write(self, result: Result) -> None:
+    def write(self, result: "Result") -> None:
         from pytest_paperlab.prompts.outputs import write_outputs
 
         assert self.output_dir is not None
@@ -196,7 +202,9 @@ class PromptEvaluation(Evaluation):
         return self.document.error(violations) if self.document else ConfigError(None, violations)
 
     @cached_property
-    def _rows(self) -> Rows:
+    def _rows(self) -> "Rows":
+        from pytest_paperlab.results.result import Rows
+
         dataset, names = self._dataset, self.config.mapping.input
         warnings = list(dataset.warnings)
         if self.origin and self.origin.data_sha256 not in (None, dataset.sha256):

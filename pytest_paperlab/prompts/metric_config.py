@@ -11,6 +11,7 @@ from pytest_paperlab.config.violations import Invalid, Violation, refuse_any
 from pytest_paperlab.errors import suggest
 from pytest_paperlab.prompts.metrics import Metric
 from pytest_paperlab.results.gate_config import RUN_MEASURES
+from pytest_paperlab.text import is_name
 
 _OWN_KEYS = ("name", "label", "params")
 
@@ -37,7 +38,7 @@ class MetricConfig(Closed):
     @field_validator("label")
     @classmethod
     def _is_a_free_name(cls, label: str | None) -> str | None:
-        if label is not None and (not label.strip() or not label.isprintable()):
+        if label is not None and not is_name(label):
             raise Invalid(Violation("cannot name a column", "use printable text"))
         if label in RUN_MEASURES:
             raise Invalid(Violation("is the name of a measure that every run has", "pick another"))

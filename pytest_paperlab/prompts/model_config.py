@@ -11,7 +11,7 @@ from pytest_paperlab.config.secrets import redact_settings, without_redacted
 from pytest_paperlab.config.validation import Closed
 from pytest_paperlab.config.violations import Invalid, Violation, refuse_any
 from pytest_paperlab.inference.messages import Model
-from pytest_paperlab.text import printable
+from pytest_paperlab.text import is_name, printable
 
 
 class ModelConfig(Closed):
@@ -36,7 +36,7 @@ class ModelConfig(Closed):
     def _has_provider(cls, model_id: str) -> str:
         provider, _, name = model_id.strip().partition("/")
         if not provider or not name:
-            raise Invalid(Violation("has no provider", "write it as in openai/gpt-4o-mini"))
+            raise Invalid(Violation("has no provider", "write it as provider/model"))
         if provider == "python" and not all(name.partition(":")[::2]):
             raise Invalid(Violation("names no function", "write python/<module>:<function>"))
         return model_id.strip()
@@ -44,7 +44,7 @@ class ModelConfig(Closed):
     @field_validator("label")
     @classmethod
     def _can_name_a_test(cls, label: str | None) -> str | None:
-        if label is not None and (not label.strip() or "::" in label or not label.isprintable()):
+        if label is not None and (not is_name(label) or "::" in label):
             raise Invalid(Violation("cannot name a test", "use printable text without '::'"))
         return label
 

@@ -96,6 +96,8 @@ def summary_table(result: Result) -> Table:
 
 
 def _score(score: Score, model: ModelResult) -> str:
+    if model.error_count == model.row_count:
+        return "not measured"
     scored = f"{score.n_scored:,}/{model.row_count:,}" if score.n_scored != model.row_count else ""
     return " ".join(filter(None, (score_text(score), interval_text(score), scored)))
 

@@ -1,5 +1,6 @@
 """Writes the Launcher's files, and submits them when asked."""
 
+import os
 import re
 import subprocess
 import sys
@@ -159,9 +160,10 @@ def _submit(launcher: Launcher, dry_run: bool) -> str:
         log.seek(0)
         output = _COLOUR.sub("", log.read().decode(errors="replace"))
     if status != 0:
-        remember_secrets_in(None)
-        cause = re.search(r"submission failed, see logs \| Error: (.*)", output)
-        told = one_line(redact(cause[1] if cause else output.strip()[-500:]), 500)
+        remember_secrets_in(os.environ)
+        # A traceback ends with the cause.
+        cause = re.split(r"^\w*(?:Error|Exception): ", output, flags=re.MULTILINE)[-1]
+        told = one_line(redact(cause).strip()[-1000:], 1000)
         raise PaperlabError(f"the Launcher refused {path}: {told}", "eval_cli_runtime_failed")
     if dry_run:
         return f"launcher_dry_run: the Launcher accepted {path}; nothing was run"
