@@ -21,8 +21,19 @@ def call(name, **arguments):
     return {"type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
 
+def completion(request, agent):
+    """An agent maps messages to words, or to a list made with ``call``."""
+    answer = agent(messages := request["messages"])
+    message, finish_reason = {"role": "assistant", "content": answer}, "stop"
+    if not isinstance(answer, str):
+        calls = [{"id": f"call_{len(messages)}_{i}", **each} for i, each in enumerate(answer)]
+        message, finish_reason = {**message, "content": None, "tool_calls": calls}, "tool_calls"
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+    return {"object": "chat.completion", "model": request["model"], "choices": [choice]}
+
+
 def serving(config, port, agents):
-    """A fixture's body. An agent maps messages to words, or to a list made with ``call``."""
+    """A fixture's body; ``agents`` are by model name."""
     lease = _lease(config, port, agents)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(KEY_VARIABLE, "none")
@@ -87,14 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        messages = request["messages"]
-        answer = self.server.agents[request["model"]](messages)
-        message, finish_reason = {"role": "assistant", "content": answer}, "stop"
-        if not isinstance(answer, str):
-            calls = [{"id": f"call_{len(messages)}_{i}", **each} for i, each in enumerate(answer)]
-            message, finish_reason = {**message, "content": None, "tool_calls": calls}, "tool_calls"
-        choice = {"index": 0, "message": message, "finish_reason": finish_reason}
-        self._send({"object": "chat.completion", "model": request["model"], "choices": [choice]})
+        self._send(completion(request, self.server.agents[request["model"]]))
 
     def _send(self, value):
         body = json.dumps(value).encode()

@@ -55,7 +55,7 @@ class CacheFile:
             file.writelines(lines)
             for group in self.groups(folder) if keep and (folder / self.name).exists() else ():
                 if keep is not None and keep(group[0]["payload"]["request"]):
-                    file.writelines(json_bytes(canonical_json(each) + "\n") for each in group)
+                    file.writelines(encoded(each) + b"\n" for each in group)
 
     def invalid(self, path: Path, problem: str, kind: str = "invalid") -> PaperlabError:
         remedy = "restore the file, or delete it to go on with the replies saved beside it"
@@ -87,10 +87,20 @@ class CacheFile:
             return None
 
 
-def line(record_type: str, payload: Json, **keys: object) -> bytes:
+def line(record_type: str, payload: Json, body: bytes = b"", **keys: object) -> bytes:
+    """``body`` is as for ``encoded``."""
     record = {"schema_version": VERSION, "record_type": record_type, "payload": payload, **keys}
-    text = json_bytes(canonical_json(record))
+    text = encoded(record, body)
     # The hash goes in at its sorted place, which saves encoding the payload again.
     before, _, after = text.rpartition(_AFTER_HASH)
-    digest = hashlib.sha256(text).hexdigest().encode()
-    return b'%s,"record_hash":"sha256:%s"%s%s\n' % (before, digest, _AFTER_HASH, after)
+    return b'%s,"record_hash":"%s"%s%s\n' % (before, hash_of(text).encode(), _AFTER_HASH, after)
+
+
+def encoded(value: Json, body: bytes = b"") -> bytes:
+    """Canonical JSON. A ``body`` that is encoded already takes the place of ``"body": null``."""
+    text = json_bytes(canonical_json(value))
+    return text.replace(b'"body":null', b'"body":' + body, 1) if body else text
+
+
+def hash_of(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()

@@ -1,12 +1,17 @@
 """``candidate_io_cache.jsonl``: every request that was answered, with its reply."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 
-from pytest_paperlab.canonical import json_bytes, json_hash
+from pytest_paperlab.canonical import json_bytes
 from pytest_paperlab.inference.messages import Reply, Request
 from pytest_paperlab.inference.reply_log import key_maker
-from pytest_paperlab.toolcalls.artifacts.cache_file import VERSION, CacheFile, line
+from pytest_paperlab.toolcalls.artifacts.cache_file import (
+    VERSION,
+    CacheFile,
+    encoded,
+    hash_of,
+    line,
+)
 from pytest_paperlab.toolcalls.artifacts.folder import IO_CACHE_NAME
 from pytest_paperlab.toolcalls.benchmark.task import Json, Task
 from pytest_paperlab.toolcalls.config import Candidate
@@ -43,15 +48,15 @@ class IoRecords:
         return f"{self._alias}:{request_tag(task.task_id, exchange.turn, exchange.is_repair)}"
 
     def lines(self, task: Task, exchange: Exchange) -> Iterator[bytes]:
-        reply, body = exchange.reply, self._backend.body_of(exchange.messages, task.tools)
+        reply, body = exchange.reply, self._backend.encode(Request(exchange.messages, task.tools))
         identity = self._route | {
             "request_id": self.request_id(task, exchange),
             "task_id": task.task_id,
             "turn_index": exchange.turn,
-            "body": body,
+            "body": None,
         }
-        key = json_hash(identity)
-        raw_hash = "sha256:" + hashlib.sha256(json_bytes(reply.raw or "")).hexdigest()
+        key = hash_of(encoded(identity, body))
+        raw_hash = hash_of(json_bytes(reply.raw or ""))
         try:
             status, response = "completed", _response(answer_in(reply), raw_hash)
         except Malformed:
@@ -66,7 +71,7 @@ class IoRecords:
             "latency_s": reply.latency_s,
             "raw_response_hash": raw_hash,
         }
-        request = identity | {"request_hash": key, "request_body_hash": json_hash(body)}
+        request = identity | {"request_hash": key, "request_body_hash": hash_of(body)}
         outcome = {
             "schema_version": VERSION,
             "request_hash": key,
@@ -74,7 +79,7 @@ class IoRecords:
             "attempts": [attempt],
             "response": response,
         }
-        yield line("request", {"request": request}, request_hash=key, attempt_index=None)
+        yield line("request", {"request": request}, body, request_hash=key, attempt_index=None)
         answered = attempt | {"raw_response": reply.raw}
         yield line("attempt", {"attempt": answered}, request_hash=key, attempt_index=0)
         yield line("completion", {"outcome": outcome}, request_hash=key, attempt_index=None)
@@ -83,7 +88,9 @@ class IoRecords:
         """The reply log's key and reply; None if the candidate would not send this request now."""
         request = group[0]["payload"]["request"]
         messages, tools = request["body"]["messages"], request["body"]["tools"]
-        wanted = self._route | {"body": self._backend.body_of(messages, tools)}
+        wanted = self._route | {
+            "body": {**self._backend.body, "messages": messages, "tools": tools}
+        }
         attempt = group[-2]["payload"]["attempt"]
         if request | wanted != request or attempt.get("raw_response") is None:
             return None

@@ -1,12 +1,14 @@
 """``eval_task_results.parquet``: a row for each candidate and task."""
 
+import io
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+import pyarrow.json as pj
 import pyarrow.parquet as pq
 
 from pytest_paperlab.files import replacing
@@ -43,6 +45,7 @@ _SCHEMA = pa.schema(
         pa.field("failure_records", pa.list_(_FAILURE), nullable=False),
     ]
 )
+_NAMES = _SCHEMA.names
 
 
 def write_task_table(
@@ -53,28 +56,31 @@ def write_task_table(
 ) -> None:
     identities = {candidate.alias: candidate.canonical_id for candidate in config.candidates}
     mode, metrics = config.eval.measurement, contract_metrics(config)
-    aliases = [alias for alias, records in scored.items() for _ in records]
-    records = [record for each in scored.values() for record in each]
-    grades = [record.grade for record in records]
+    sources = [each[mode == "executable"] for each in _VERDICTS.values()]
     as_dict = cache(asdict)
 
-    def verdicts(source: str) -> list[bool | None]:
+    def verdict(record: TaskRecord, source: str) -> bool | None:
         if source not in metrics:
-            return [grade.passed(source) for grade in grades]
-        counts = (record.counts[metrics.index(source)] for record in records)
-        return [each.numerator == each.denominator if each.denominator else None for each in counts]
+            return record.grade.passed(source)
+        count = record.counts[metrics.index(source)]
+        return count.numerator == count.denominator if count.denominator else None
 
-    columns: list[Any] = [
-        aliases,
-        [identities[alias] for alias in aliases],
-        [tasks[record.row].task_id for record in records],
-        [mode] * len(records),
-        *(verdicts(sources[mode == "executable"]) for sources in _VERDICTS.values()),
-        [record.status for record in records],
-        [grade.non_candidate_stop for grade in grades],
-        [grade.success for grade in grades],
-        [[each.code for each in grade.failures if each.layer == "gate"] for grade in grades],
-        [[as_dict(each) for each in grade.failures] for grade in grades],
-    ]
+    def line(alias: str, record: TaskRecord) -> str:
+        grade = record.grade
+        values = (
+            *(alias, identities[alias], tasks[record.row].task_id, mode),
+            *[verdict(record, source) for source in sources],
+            *(record.status, grade.non_candidate_stop, grade.success),
+            [each.code for each in grade.failures if each.layer == "gate"],
+            [as_dict(each) for each in grade.failures],
+        )
+        return json.dumps(dict(zip(_NAMES, values, strict=True)))
+
+    # Through JSON, since pyarrow imports pandas to look at Python values, which takes longer.
+    text = "\n".join(line(alias, record) for alias in scored for record in scored[alias])
+    options = pj.ParseOptions(explicit_schema=_SCHEMA)
+    table = pj.read_json(io.BytesIO(f"{text}\n".encode()), parse_options=options)
     with replacing(path) as draft:
-        pq.write_table(pa.table(columns, schema=_SCHEMA), draft, compression="zstd")
+        pq.write_table(
+            pa.Table.from_arrays(table.columns, schema=_SCHEMA), draft, compression="zstd"
+        )

@@ -2,12 +2,12 @@
 
 import json
 import math
+import os
 import random
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
 
 from pytest_paperlab.canonical import canonical_json, json_bytes
 from pytest_paperlab.inference.completions import raise_inner_error, reply_from
@@ -26,6 +26,7 @@ from pytest_paperlab.toolcalls.config import Candidate
 from pytest_paperlab.toolcalls.config.sections import Limits
 
 _RETRIED = frozenset({408, 429, 500, 502, 503, 504})
+_KEPT_TOOL_LISTS = 256
 
 
 def model_of(candidate: Candidate, price: tuple[float, float] | None = None) -> Model:
@@ -95,12 +96,19 @@ class CandidateBackend(DirectBackend):
     def __init__(self, candidate: Candidate) -> None:
         body = {"model": candidate.model, **candidate.request_settings}
         super().__init__(candidate.api.base_url, body, key_variable=candidate.api.api_key_env)
-
-    def body_of(self, messages: Sequence[Message], tools: Any) -> Json:
-        return {**self.body, "messages": messages, "tools": tools}
+        # The same settings and mostly the same tools go out every time, so they are encoded once.
+        hole = os.urandom(8).hex()
+        self._frame = _encoded(body | {"messages": hole, "tools": hole}).split(_encoded(hole))
+        self._tool_lists: dict[int, tuple[object, bytes]] = {}
 
     def encode(self, request: Request) -> bytes:
-        return json_bytes(canonical_json(self.body_of(request.messages, request.tools)))
+        """Canonical JSON."""
+        if (known := self._tool_lists.get(id(request.tools))) is None:
+            if len(self._tool_lists) >= _KEPT_TOOL_LISTS:
+                self._tool_lists.clear()
+            known = self._tool_lists[id(request.tools)] = request.tools, _encoded(request.tools)
+        start, middle, end = self._frame
+        return b"".join((start, _encoded(request.messages), middle, known[1], end))
 
     async def complete(self, request: Request) -> Reply:
         try:
@@ -133,6 +141,10 @@ def reply_holding(raw: str) -> Reply:
             reply = reply_from(completion)
     reply.text, reply.raw = None, raw
     return reply
+
+
+def _encoded(value: object) -> bytes:
+    return json_bytes(canonical_json(value))
 
 
 def _classified(failure: RequestFailed) -> RequestFailed:
