@@ -128,12 +128,14 @@ def test_a_build_checks_the_attestation_and_is_not_gold_without_one(endpoint, tm
 
 
 def test_a_session_is_deleted_after_a_timeout(endpoint):
-    on(endpoint, "POST", "/calls", endpoint.stopping.wait)
+    given_up = threading.Event()
+    on(endpoint, "POST", "/calls", lambda: given_up.wait(20) and Response())
 
     async def use(session):
         session.deadline = asyncio.get_running_loop().time() + 0.05
         with pytest.raises(OracleTimeout):
             await session.call("get_port", {}, 0)
+        given_up.set()
         await session.close()
         assert not endpoint.sessions
 

@@ -116,6 +116,8 @@ def endpoint(text):
     ("options", "message"),
     [
         ({"pack_id": None}, "manifest.yaml:1: pack_id: required key"),
+        ({"paths": {"tools": ""}}, "paths.tools: "),
+        ({"paths": {"tools": "a" * 5000}}, "aaaa"),
         ({"confirmation": {"paramter": "x"}}, "did you mean 'parameter'"),
         ({"files": {"endpoint_config.yaml": HTTPS}}, "exactly one"),
         ({"files": {"backend.py": None}}, "exactly one"),
@@ -159,6 +161,7 @@ def from_result(call):
     ("templates", "message"),
     [
         ([template(), template()], "[1].template_id: repeats an id"),
+        ([template(note=float("nan"))], "[0]: holds a value that is not JSON"),
         ([template(turn_policy="chat")], "task_templates.yaml:2: [0].turn_policy"),
         ([template(slots={"a": {"source": "literal:1"}})], "visible_in_first_turn: required"),
         ([template(milestones=[CALL | {"tool": "getport"}])], "did you mean 'get_port'"),

@@ -14,6 +14,7 @@ from pytest_paperlab.config.document import read_document
 from pytest_paperlab.config.secrets import remember_secret
 from pytest_paperlab.config.validation import Closed, validate
 from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.toolcalls.packs.manifest import FileName
 
 POLICY_VARIABLE = "BFCL_ENDPOINT_CREDENTIAL_POLICY"
 REFUSED = "eval_oracle_session_failed"
@@ -88,7 +89,7 @@ class Attestation(Closed):
 
 
 class Tls(Closed):
-    ca_bundle_path: str | None = None
+    ca_bundle_path: FileName | None = None
 
 
 class EndpointConfig(Closed):

@@ -22,6 +22,7 @@ from pytest_paperlab.config.validation import Closed
 
 #: An id or version, which a pack may write as a number.
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+FileName = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 #: Text by language.
 Wording = dict[str, str]
 TextType = Literal["ask_for_slot", "ask_confirm", "decline", "final_answer"]
@@ -43,13 +44,13 @@ class Open(Closed):
 
 
 class Paths(Open):
-    tools: str = "tools.json"
-    backend: str = "backend.py"
-    endpoint: str = "endpoint_config.yaml"
-    fixtures: str = "fixtures.json"
-    templates: str = "task_templates.yaml"
-    assertions: str = "assertions.py"
-    validation_cases: str = "validation_cases.yaml"
+    tools: FileName = "tools.json"
+    backend: FileName = "backend.py"
+    endpoint: FileName = "endpoint_config.yaml"
+    fixtures: FileName = "fixtures.json"
+    templates: FileName = "task_templates.yaml"
+    assertions: FileName = "assertions.py"
+    validation_cases: FileName = "validation_cases.yaml"
 
 
 class Confirmation(Closed):
@@ -69,11 +70,11 @@ class Manifest(Open):
     primary_keys: dict[str, str] = {}
     absent_ids: dict[str, Ids] = {}
     confirmation: Confirmation = Field(default_factory=Confirmation)
-    held_out: str | None = None
+    held_out: FileName | None = None
     default_language: str | None = None
     languages: list[str] = []
     system_prompt: str = ""
-    system_prompt_path: str | None = None
+    system_prompt_path: FileName | None = None
     assistant_turn_templates: dict[str, Wording] = {}
     surface_guards: SurfaceGuards = Field(default_factory=SurfaceGuards)
     #: Read by a build only. An evaluation takes the clock that its benchmark was built with.

@@ -131,7 +131,13 @@ class Pack:
 
 def load_pack(manifest_path: Path) -> Pack:
     """Raises PaperlabError: a ConfigError with no code, unless the fingerprint is refused."""
-    manifest_path = manifest_path.parent.resolve() / manifest_path.name
+    try:
+        return _load(manifest_path.parent.resolve() / manifest_path.name)
+    except OSError as error:
+        raise PaperlabError(f"cannot read {error.filename}: {error.strerror}") from None
+
+
+def _load(manifest_path: Path) -> Pack:
     document = read_document(manifest_path)
     manifest = validate(Manifest, document)
     paths = _paths(manifest, document)
@@ -143,7 +149,8 @@ def load_pack(manifest_path: Path) -> Pack:
 
     templates_document = read_document(paths["templates"], max_bytes=_MAX_YAML_BYTES)
     listed = validate(Templates, templates_document).root
-    if violations := list(_unknown_names(listed, tools, sources)):
+    written = templates_document.data()
+    if violations := [*_not_json(written), *_unknown_names(listed, tools, sources)]:
         raise templates_document.error(violations)
     templates = {template.template_id: template for template in listed}
 
@@ -163,7 +170,7 @@ def load_pack(manifest_path: Path) -> Pack:
         fixtures=fixtures,
         sources=sources,
         templates=templates,
-        written_templates=dict(zip(templates, templates_document.data(), strict=True)),
+        written_templates=dict(zip(templates, written, strict=True)),
         templates_document=templates_document,
         capabilities=_capabilities(paths["assertions"]),
         held_out=held_out,
@@ -270,6 +277,14 @@ def _capabilities(path: Path) -> dict[str, Capability]:
                     found = [Violation("should be a literal", "it is read, not run", (name,))]
                 raise ConfigError(path, [replace(each, line=value.lineno) for each in found])
     return {}
+
+
+def _not_json(templates: list[Any]) -> Iterator[Violation]:
+    for index, template in enumerate(templates):
+        try:
+            json.dumps(template, allow_nan=False)
+        except (TypeError, ValueError):
+            yield Violation("holds a value that is not JSON", "quote it", (index,))
 
 
 def _unknown_names(

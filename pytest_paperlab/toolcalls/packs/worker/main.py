@@ -97,7 +97,7 @@ def _guard(orders: int, channel: int, scratch: str) -> None:
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for descriptor in (orders, channel, alive):
         os.close(descriptor)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, _reap)
     caller_died = not os.read(0, 1)
     # The server has seen the same end, and is killing its tasks, unless its import hangs.
     select.select([all_gone], [], [], 0.2)
@@ -105,11 +105,19 @@ def _guard(orders: int, channel: int, scratch: str) -> None:
         for child in children:
             with suppress(ProcessLookupError):
                 os.kill(child, signal.SIGKILL)
+    _reap()
     if scratch and caller_died:
         import shutil
 
         shutil.rmtree(scratch, ignore_errors=True)
     end_tree(os.getpid())
+
+
+def _reap(*signal_arguments: object) -> None:
+    """Collect the children that have ended, which also counts their CPU time as ours."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _children() -> list[int]:
