@@ -47,7 +47,9 @@ def comparison_text(comparison: Comparison) -> str:
     pair = f"{comparison.metric}: {comparison.model_a} - {comparison.model_b}"
     difference = f"{number_text(comparison.difference, '+')} {interval_text(comparison)}".strip()
     verdict = p_text(comparison.p_adjusted)
-    if comparison.p_adjusted is not None:
+    if comparison.may_come_from_errors:
+        verdict += ", but it may come from errors"
+    elif comparison.p_adjusted is not None:
         verdict += ", significant" if comparison.significant else ", not significant"
     return f"{pair} = {difference} ({verdict})"
 

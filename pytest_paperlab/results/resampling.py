@@ -1,8 +1,10 @@
 """Bootstrap and permutation draws over tallies, a bounded chunk of draws at a time."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_paperlab.results.statistics_config import StatisticsConfig
 from pytest_paperlab.results.tally import Floats, Tally
@@ -11,27 +13,45 @@ Interval = tuple[float, float]
 
 # Small enough for the processor's cache.
 _CHUNK_CELLS = 1 << 16
+# A byte each.
+_KEPT_CELLS = 1 << 25
 
 
 def bootstrap(tallies: Sequence[Tally], size: int, config: StatisticsConfig) -> Floats:
     """Each tally's score on the same draws of ``size`` rows: (tallies, resamples)."""
-    generator = _generator(config)
+    generator = _generator(config.seed)
+    few = size * config.resamples <= _KEPT_CELLS
+    kept = _all_counts(config.seed, size, config.resamples) if few else None
     scores = np.empty((len(tallies), config.resamples))
     for chunk, draws in _chunks(tallies, size, config.resamples):
-        drawn = generator.integers(0, size, (draws, size))
-        drawn += np.arange(0, draws * size, size)[:, np.newaxis]
-        counts = np.bincount(drawn.ravel(), minlength=draws * size)
-        weights = counts.reshape(draws, size).astype(np.float64)
+        counts = _counts(generator, size, draws) if kept is None else kept[chunk]
+        weights = counts.astype(np.float64)
         for index, tally in enumerate(tallies):
             scores[index, chunk] = tally.values(tally.totals(weights))
     return scores
+
+
+def _counts(generator: "np.random.Generator", size: int, draws: int) -> NDArray[np.intp]:
+    """How often each row is in each of the next draws: (draws, size)."""
+    drawn = generator.integers(0, size, (draws, size))
+    drawn += np.arange(0, draws * size, size)[:, np.newaxis]
+    return np.bincount(drawn.ravel(), minlength=draws * size).reshape(draws, size)
+
+
+@lru_cache(maxsize=1)
+def _all_counts(seed: int | None, size: int, resamples: int) -> NDArray[np.uint8]:
+    """Every model of an evaluation gets the same draws, and making them is most of the work."""
+    generator, counts = _generator(seed), np.empty((resamples, size), np.uint8)
+    for chunk, draws in _chunks((), size, resamples):
+        counts[chunk] = _counts(generator, size, draws)
+    return counts
 
 
 def permuted_differences(
     tallies: Sequence[Tally], pairs: Sequence[tuple[int, int]], size: int, config: StatisticsConfig
 ) -> Floats:
     """First minus second, with each row swapped between them at random: (pairs, resamples)."""
-    generator = _generator(config)
+    generator = _generator(config.seed)
     whole = [tally.totals(np.ones((1, size))) for tally in tallies]
     differences = np.empty((len(pairs), config.resamples))
     for chunk, draws in _chunks(tallies, size, config.resamples):
@@ -65,12 +85,12 @@ def tail_share(draws: Floats, observed: float) -> float:
     return (1 + int(np.count_nonzero(scored >= observed - 1e-12))) / (1 + len(scored))
 
 
-def _generator(config: StatisticsConfig) -> "np.random.Generator":
-    return np.random.default_rng(abs(config.seed or 0))
+def _generator(seed: int | None) -> "np.random.Generator":
+    return np.random.default_rng(abs(seed or 0))
 
 
 def _chunks(tallies: Sequence[Tally], size: int, resamples: int) -> Iterator[tuple[slice, int]]:
-    step = max(1, _CHUNK_CELLS // max(size, *(tally.width for tally in tallies)))
+    step = max(1, _CHUNK_CELLS // max([size, *(tally.width for tally in tallies)]))
     for start in range(0, resamples, step):
         draws = min(step, resamples - start)
         yield slice(start, start + draws), draws

@@ -191,6 +191,8 @@ class Comparison:
     p_adjusted: float | None
     significant: bool
     method: str
+    #: The test found a difference, but not on the rows without errors.
+    may_come_from_errors: bool = False
     ci_low: float | None = None
     ci_high: float | None = None
 

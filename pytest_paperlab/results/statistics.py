@@ -120,7 +120,9 @@ def compare_models(models: Sequence[ModelResult], config: StatisticsConfig) -> l
         for model in models
     }
     return [
-        replace(whole, significant=whole.significant and _confirms(clean, whole))
+        replace(whole, significant=False, may_come_from_errors=True)
+        if whole.significant and not _confirms(clean, whole)
+        else whole
         for whole, clean in zip(comparisons, _compare(pairs, answered, config), strict=True)
     ]
 

@@ -136,7 +136,7 @@ def test_a_difference_must_not_come_from_errors(errors, significant):
     flaky = model_of(right(10, 30), "b", errors=dict.fromkeys(errors, "HTTP 500"))
     [pair] = compare(model_of(right(30, 30), "a"), flaky)
     assert pair.p_adjusted < 0.01
-    assert pair.significant is significant
+    assert (pair.significant, pair.may_come_from_errors) == (significant, not significant)
 
 
 @pytest.mark.parametrize("method", METHODS)

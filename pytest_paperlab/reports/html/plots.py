@@ -7,7 +7,6 @@ from xml.etree.ElementTree import Element
 from pytest_paperlab.reports.figures import confidence_text, interval_text, number_text, p_text
 from pytest_paperlab.reports.html.elements import row_heading, section, table, tag
 from pytest_paperlab.results.result import Comparison, ModelResult, Result, Score
-from pytest_paperlab.results.statistics import is_significant
 from pytest_paperlab.text import counted, one_line
 
 _MOST_PAIRS = 30
@@ -130,11 +129,11 @@ def comparisons_section(result: Result) -> Element | None:
         f"Paired {result.comparisons[0].method} tests on the rows that both models saw. "
         "Each p is after the configured correction for the number of pairs."
     )
-    blocks = [_pairs(key, pairs, result.confidence) for key, pairs in by_metric.items()]
+    blocks = [_pairs(key, pairs) for key, pairs in by_metric.items()]
     return section("differences", "Differences", lead, *folded(blocks, 2, "metric"))
 
 
-def _pairs(key: str, pairs: Sequence[Comparison], confidence: float) -> Element:
+def _pairs(key: str, pairs: Sequence[Comparison]) -> Element:
     shown = pairs
     if len(pairs) > _MOST_PAIRS:
         shown = sorted(pairs, key=lambda pair: not pair.significant)[:_MOST_PAIRS]
@@ -157,7 +156,7 @@ def _pairs(key: str, pairs: Sequence[Comparison], confidence: float) -> Element:
             ),
             tag("td.number.muted", p_text(pair.p_adjusted)),
             axis.cell(pair.difference, pair, "plain" if pair.significant else "faint", zero=True),
-            tag("td.note" if pair.significant else "td.note.muted", _finding(pair, confidence)),
+            tag("td.note" if pair.significant else "td.note.muted", _finding(pair)),
         )
         for pair in shown
     )
@@ -166,9 +165,9 @@ def _pairs(key: str, pairs: Sequence[Comparison], confidence: float) -> Element:
     return tag("div.card", table("plots", key, header, lines), note)
 
 
-def _finding(pair: Comparison, confidence: float) -> str:
+def _finding(pair: Comparison) -> str:
     if pair.p_adjusted is None:
         return "not measured in full"
     if pair.significant:
         return "significant"
-    return "may come from errors" if is_significant(pair.p_adjusted, confidence) else "within noise"
+    return "may come from errors" if pair.may_come_from_errors else "within noise"
