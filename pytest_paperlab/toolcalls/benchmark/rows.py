@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from operator import itemgetter
+from sys import intern
 from typing import Any, get_args
 
 from pytest_paperlab.canonical import canonical_json
@@ -21,15 +22,20 @@ _NULLABLE = {
 }
 _REQUIRED = [name for name in COLUMNS if name not in _NULLABLE]
 _LISTS = ("success_assertions", "fixture_refs", "required_tools", "tools_present", "validated_by")
+# Few distinct values, so rows share them.
+_LABELS = (
+    *("template_id", "required_tools_fingerprint", "turn_policy", "call_order"),
+    *("system_prompt_id", "tier", "pack_id", "pack_version", "src"),
+)
 _CALL_ORDERS = get_args(CallOrder)
 _CHECKS = {"schema", "replay", "assertions"}
 _METADATA_KEYS = {"language", "expt_name", "base_task_id", "surface_source", "profile_hash"}
+_METADATA_ORDER = sorted(_METADATA_KEYS)
 _ID = re.compile(r'(?![-.])[^\s/\\:*?"<>|]{1,200}')
 
 ID_RULE = "1 to 200 characters with no space or /\\:*?\"<>|, the first not '-' or '.'"
 
 _required_values = itemgetter(*_REQUIRED)
-_list_values = itemgetter(*_LISTS)
 _single_values = itemgetter("pack_id", "pack_version", "tier")
 
 
@@ -69,8 +75,12 @@ class RowDecoder:
     def decode(self, row: Json) -> Task:
         if None in _required_values(row):
             raise ValueError(f"{next(name for name in _REQUIRED if row[name] is None)} is null")
-        if any(None in values for values in _list_values(row)):
-            raise ValueError(f"{next(name for name in _LISTS if None in row[name])} holds a null")
+        for name in _LISTS:
+            if None in row[name]:
+                raise ValueError(f"{name} holds a null")
+            row[name] = list(map(intern, row[name]))
+        for name in _LABELS:
+            row[name] = intern(row[name])
         if (known := self._tools.get(row["tools"])) is None:
             tools = _parse_canonical(row["tools"], "tools")
             known = self._tools[row["tools"]] = tools, tool_names(tools)
@@ -100,10 +110,10 @@ def _parse_canonical(text: str | None, what: str) -> Any:
 def _metadata(text: str) -> Json:
     metadata = _parse_canonical(text, "metadata")
     if not isinstance(metadata, dict) or metadata.keys() != _METADATA_KEYS:
-        raise ValueError(f"metadata must have exactly the keys {', '.join(sorted(_METADATA_KEYS))}")
+        raise ValueError(f"metadata must have exactly the keys {', '.join(_METADATA_ORDER)}")
     if not isinstance(metadata["language"], str) or not metadata["language"].strip():
         raise ValueError("metadata.language is not a language tag")
-    return metadata
+    return {key: metadata[key] for key in _METADATA_ORDER}
 
 
 def _message(stored: Json | None) -> Json:
@@ -117,23 +127,23 @@ def _message(stored: Json | None) -> Json:
     if calls:
         if role != "assistant" or content is not None:
             raise ValueError("only an assistant message with null content may hold calls")
-        _check_wire_calls(calls)
-        return {"role": "assistant", "content": None, "tool_calls": calls}
+        return {"role": "assistant", "content": None, "tool_calls": _wire_calls(calls)}
     if content is None:
         raise ValueError(f"a {role} message has no content")
     if answered is None:
-        return {"role": role, "content": content}
-    return {"role": role, "content": content, "tool_call_id": answered}
+        return {"role": intern(role), "content": intern(content) if role == "system" else content}
+    return {"role": "tool", "content": content, "tool_call_id": intern(answered)}
 
 
-def _check_wire_calls(calls: list[Json | None]) -> None:
-    ids = set()
+def _wire_calls(calls: list[Json | None]) -> list[Json]:
+    by_id: dict[str, Json] = {}
     for call in calls:
         if call is None or call["type"] != "function" or call["function"] is None:
             raise ValueError("a call in messages is not a function call")
-        if not (call["id"] or "").strip() or call["id"] in ids:
+        if not (call["id"] or "").strip() or call["id"] in by_id:
             raise ValueError("a call id is blank, or repeated within its message")
-        ids.add(call["id"])
+        by_id[call["id"]] = call | {"id": intern(call["id"]), "type": "function"}
+    return list(by_id.values())
 
 
 def _gold_calls(stored: list[Json], messages: list[Json]) -> list[GoldCall]:
