@@ -194,7 +194,7 @@ def scale(bench: Bench, runs: int) -> list[list[str]]:
 
 def executable(bench: Bench, runs: int) -> list[list[str]]:
     (small_job, small), (job, large) = (
-        apart(executable_job, bench, n) for n in (7, bench.rows(496))
+        apart(executable_job, bench, n) for n in (7, bench.rows(456))
     )
     slow_folder = shutil.copytree(job.folder, bench.folder(), dirs_exist_ok=True)
     (slow_folder / "conftest.py").write_text(NO_FORKING)

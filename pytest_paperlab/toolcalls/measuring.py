@@ -17,8 +17,8 @@ from pytest_paperlab.toolcalls.artifacts.trace_cache import Playback, TraceRecor
 from pytest_paperlab.toolcalls.config import Candidate
 from pytest_paperlab.toolcalls.episodes.driver import Ask, Driver
 from pytest_paperlab.toolcalls.episodes.episode import Episode
-from pytest_paperlab.toolcalls.episodes.gates import grade
-from pytest_paperlab.toolcalls.episodes.metrics import counts_of
+from pytest_paperlab.toolcalls.episodes.gates import Grade, grade
+from pytest_paperlab.toolcalls.episodes.metrics import Count, counts_of
 from pytest_paperlab.toolcalls.episodes.route import CandidateBackend, retry_policy
 from pytest_paperlab.toolcalls.episodes.script import Script, script_of
 from pytest_paperlab.toolcalls.episodes.transcript import output_of, reason_of, steps_of
@@ -55,6 +55,8 @@ class Measurement:
         self._replies = replies
         self._episodes = episodes
         self._client: Client
+        # Episodes end in few ways, so thousands can share one grade.
+        self._kinds: dict[object, tuple[Grade, tuple[Count, ...]]] = {}
 
     async def take(self, run: ModelRun) -> ModelResult:
         config, workload, replies = self._config, self._workload, self._replies
@@ -125,7 +127,8 @@ class Measurement:
             episode = await self._drive(script, self._client.ask, LiveExecutor(executable, session))
         if not saving.log or not _is_sound(episode):
             return self._scored(row, episode)
-        self._log.put(key, Reply(None, raw=(text := episode_text(episode))))
+        text, ended_at = episode_text(episode), episode.exchanges[-1].reply.observed_at
+        self._log.put(key, Reply(None, raw=text, observed_at=ended_at))
         return self._scored(row, episode, text)
 
     async def _drive(self, script: Script, ask: Ask, executor: "Executor | None" = None) -> Episode:
@@ -134,11 +137,14 @@ class Measurement:
     def _scored(self, row: int, episode: Episode, trace: str | None = None) -> Visit:
         scoring = self._config.scoring
         verdict = grade(episode, scoring)
+        counts = counts_of(episode, verdict)
+        kind = (episode.status, *verdict.gates.values(), counts)
+        verdict, counts = self._kinds.setdefault(kind, (verdict, counts))
         record = TaskRecord(
             row,
             episode.status,
             verdict,
-            counts_of(episode, verdict),
+            counts,
             episode.repairs,
             episode.exchanges if self._replies.exported else (),
             trace if self._episodes.exported else None,

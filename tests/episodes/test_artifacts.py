@@ -92,6 +92,19 @@ def test_the_artifacts_alone_replay_with_no_server_and_no_key(tmp_path, server, 
     assert not (results / "previous").exists()
 
 
+def test_the_newer_of_log_and_artifact_counts(tmp_path, server):
+    config, results = crates(tmp_path, server, count=1), tmp_path / "results"
+    files = results / IO_CACHE, results / "replies" / "wren.jsonl"
+    run(config)
+    older = [path.read_bytes() for path in files]
+    server.answer = lambda request: WRONG
+    run(config, cache="refresh")
+    for path, content in zip(files, older, strict=True):
+        path.write_bytes(content)
+        shutil.rmtree(results / "replies" / ".locks")
+        assert run(config, cache="replay").models["wren"].scores["task_success_rate"].value == 0
+
+
 def test_new_weights_are_asked_but_new_scoring_is_not(tmp_path, server):
     config, results = crates(tmp_path, server), tmp_path / "results"
     run(config)

@@ -1,6 +1,7 @@
 import shutil
 
 from pytest_paperlab import run
+from pytest_paperlab.errors import PaperlabError
 
 from support.benchmarks import KEY_VARIABLE
 from support.episodes import (
@@ -16,10 +17,10 @@ from support.episodes import (
 )
 from support.oracle_endpoint import OracleEndpoint
 
+PACK = EXAMPLES / "executable" / "pack"
 # The pack misbehaves only in an evaluation, which is told from a build by its timeout.
 TIMEOUT_S = 7
 MISBEHAVING = f"""
-import time
 usual_call, usual_reset, usual_state, FAULT = call_tool, reset, get_state, []
 
 def reset(*, ctx, fixtures=None):
@@ -62,7 +63,7 @@ def test_both_oracle_kinds_agree_and_replay_with_everything_stopped(tmp_path, se
     assert {score.value for score in model.scores.values()} == {1}
     assert len(model.scores) == 14
 
-    with OracleEndpoint(EXAMPLES / "executable" / "pack") as endpoint:
+    with OracleEndpoint(PACK) as endpoint:
         endpoint.write_pack(remote / "pack")
         pack_suite(remote)
         config = served_config(remote, server, **executable("endpoint"))
@@ -192,6 +193,17 @@ def test_assertions_only_forgives_a_mismatch_after_the_work_is_done(tmp_path, se
     rows = task_results(tmp_path)
     assert sum(row["episode_status"] == "candidate_mismatch" for row in rows) == 8
     assert verdicts(tmp_path).keys() == {"book_cheapest_berth", "book_with_corrected_nights"}
+
+
+def test_assertions_only_is_refused_first_if_a_task_has_none(tmp_path, server):
+    templates = shutil.copytree(PACK, tmp_path / "pack") / "task_templates.yaml"
+    templates.write_text(templates.read_text().replace("[assert_cancelled]", "[]"))
+    pack_suite(tmp_path)
+    scoring = {"task_success": "assertions_only"}
+    with pytest.raises(PaperlabError, match="marina__cancel__") as refusal:
+        run(served_config(tmp_path, server, **executable(), scoring=scoring))
+    assert refusal.value.code == "eval_executable_scoring_policy_unsupported"
+    assert server.requests == []
 
 
 def test_a_pack_that_changes_during_the_run_aborts_it(tmp_path, server):

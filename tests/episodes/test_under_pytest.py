@@ -102,6 +102,18 @@ def test_a_killed_run_resumes_and_buys_again_only_what_was_in_flight(tmp_path, s
     assert len(server.requests) == turns + 4
 
 
+def test_loading_a_config_imports_nothing_heavy():
+    code = """
+import pathlib, sys
+from pytest_paperlab.config.document import read_document
+from pytest_paperlab.engine.options import RunOptions
+from pytest_paperlab.toolcalls.evaluation import tool_evaluation
+tool_evaluation(read_document(pathlib.Path("held_out/eval.yaml")), RunOptions())
+assert not {"aiohttp", "numpy", "pandas", "pyarrow"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=EXAMPLES, check=True)
+
+
 def test_the_example_suites_pass_in_a_copy(tmp_path):
     for name in ("rule_based", "function_calling", "executable", "held_out"):
         shutil.copytree(EXAMPLES / name, tmp_path / name, ignore=shutil.ignore_patterns("results*"))

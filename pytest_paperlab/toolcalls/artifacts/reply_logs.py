@@ -83,20 +83,25 @@ async def _fill_logs(
     async with AsyncExitStack() as stack:
         by_alias = {}
         for (candidate, entry_of), path in zip(readers, paths, strict=True):
-            # A log may be newer than the artifact that was written from it.
-            if not (is_known and path.exists()):
-                log = ReplyLog(path, model_of(candidate).id, "refresh", "artifact")
-                await stack.enter_async_context(log.opened())
-                by_alias[candidate.alias] = log, entry_of
+            log = ReplyLog(path, model_of(candidate).id, "reuse", "artifact")
+            await stack.enter_async_context(log.opened())
+            by_alias[candidate.alias] = log, entry_of
         for group in cache.groups(folder):
             try:
                 alias = group[0]["payload"]["request"]["candidate_alias"]
                 if alias in by_alias and (entry := by_alias[alias][1](group)):
-                    by_alias[alias][0].put(*entry)
+                    _put_if_newer(by_alias[alias][0], *entry)
             except (LookupError, TypeError, ValueError, AttributeError, RequestFailed):
                 problem = f"the records of {group[0][cache.key]} are not in its format"
                 raise cache.invalid(artifact, problem) from None
     note_as_logged(folder, cache)
+
+
+def _put_if_newer(log: ReplyLog, key: str, reply: Reply) -> None:
+    """The log of an interrupted run is ahead of the artifact beside it."""
+    logged = log.get(key)
+    if logged is None or (logged.observed_at or "") < (reply.observed_at or ""):
+        log.put(key, reply)
 
 
 def _log_path(folder: Path, cache: CacheFile, alias: str) -> Path:

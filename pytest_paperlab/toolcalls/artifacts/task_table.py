@@ -65,7 +65,7 @@ def write_task_table(
         count = record.counts[metrics.index(source)]
         return count.numerator == count.denominator if count.denominator else None
 
-    def line(alias: str, record: TaskRecord) -> str:
+    def line(alias: str, record: TaskRecord) -> bytes:
         grade = record.grade
         values = (
             *(alias, identities[alias], tasks[record.row].task_id, mode),
@@ -74,12 +74,13 @@ def write_task_table(
             [each.code for each in grade.failures if each.layer == "gate"],
             [as_dict(each) for each in grade.failures],
         )
-        return json.dumps(dict(zip(_NAMES, values, strict=True)))
+        return json.dumps(dict(zip(_NAMES, values, strict=True))).encode() + b"\n"
 
     # Through JSON, since pyarrow imports pandas to look at Python values, which takes longer.
-    text = "\n".join(line(alias, record) for alias in scored for record in scored[alias])
+    lines = io.BytesIO(b"\n")
+    lines.writelines(line(alias, record) for alias in scored for record in scored[alias])
     options = pj.ParseOptions(explicit_schema=_SCHEMA)
-    table = pj.read_json(io.BytesIO(f"{text}\n".encode()), parse_options=options)
+    table = pj.read_json(pa.BufferReader(lines.getbuffer()), parse_options=options)
     with replacing(path) as draft:
         pq.write_table(
             pa.Table.from_arrays(table.columns, schema=_SCHEMA), draft, compression="zstd"

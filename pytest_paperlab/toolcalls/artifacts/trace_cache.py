@@ -60,7 +60,8 @@ class TraceRecords:
         if request | self._common != request:
             return None
         own = {key: episode[key] for key in episode.keys() - request.keys() - {"episode_hash"}}
-        return _log_key(request), Reply(None, raw=canonical_json(own))
+        ended_at = own["observed"][-1]["observed_at"]
+        return _log_key(request), Reply(None, raw=canonical_json(own), observed_at=ended_at)
 
     def _request(self, task: Task) -> Json:
         request = self._common | {
