@@ -9,7 +9,7 @@ from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import make_output_folder
 from pytest_paperlab.results.gates import check_gates
 from pytest_paperlab.results.result import Comparison, ModelResult, Result, Rows
-from pytest_paperlab.results.snapshots import update_snapshot
+from pytest_paperlab.results.snapshots import read_snapshot, update_snapshot
 from pytest_paperlab.results.statistics import add_intervals, compare_models
 from pytest_paperlab.threads import in_thread
 
@@ -17,6 +17,11 @@ from pytest_paperlab.threads import in_thread
 def begin(evaluation: Evaluation) -> None:
     """Once a run, before any request: refuse what can be refused, and ready the outputs."""
     evaluation.prepare()
+    updating, snapshot = evaluation.options.snapshot_update, evaluation.snapshot_path
+    if updating and snapshot is None:
+        raise PaperlabError("a snapshot lies beside its config file, so pass the path of one")
+    if snapshot and (updating or any(gate.needs_snapshot for gate in evaluation.gates)):
+        read_snapshot(snapshot)
     if evaluation.output_dir is not None:
         make_output_folder(evaluation.output_dir)
         evaluation.begin()

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from pytest_paperlab import RunConfig, arun, metric, run
+from pytest_paperlab import PaperlabError, RunConfig, arun, metric, run
 
 from support.server import Response
 from support.suite import KEY, config, model, rows, write_suite
@@ -120,3 +120,12 @@ def test_paperlab_spaces_reproducibility_file_loads(server, tmp_path):
     (tmp_path / "results-run").mkdir()
     (tmp_path / "results-run/run.yaml").write_text(yaml.safe_dump(record))
     assert run(tmp_path / "results-run/run.yaml").models["m"].scores["exact_match"].value == 1
+
+
+@pytest.mark.parametrize("updating", [True, False])
+def test_a_damaged_snapshot_is_found_before_any_request(server, tmp_path, updating):
+    gates = [] if updating else [{"metric": "exact_match", "max_drop": 0}]
+    (tmp_path / "run.snapshot.json").write_text("<<<<<<< HEAD")
+    with pytest.raises(PaperlabError, match=r"run\.snapshot\.json is damaged"):
+        run(write_suite(tmp_path, server, gates=gates), snapshot_update=updating)
+    assert server.requests == []
