@@ -14,7 +14,7 @@ from pytest_paperlab.engine.evaluation import Evaluation
 from pytest_paperlab.engine.jobs import Job
 from pytest_paperlab.engine.model_run import ModelRun
 from pytest_paperlab.engine.options import BackendFactory, RunOptions
-from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.errors import PaperlabError, suggest
 from pytest_paperlab.extensions import discover_plugins
 from pytest_paperlab.formats import load_evaluation, recognise
 from pytest_paperlab.inference.retry import RetryPolicy
@@ -79,6 +79,8 @@ def evaluation_for(
 ) -> Evaluation:
     """``path`` is where a config made in Python is taken to be."""
     changes: dict[str, Any] = dict(arguments)
+    for name in changes.keys() - (known := RunArguments.__annotations__):
+        raise PaperlabError(f"there is no argument {name!r}; {suggest(name, known)}")
     data, metrics = changes.pop("data", None), changes.pop("metrics", ())
     if changes.get("out") is not None:
         changes["out"] = Path(changes["out"]).resolve()

@@ -1,16 +1,17 @@
 """How to run, as opposed to what to measure: the same in pytest, Python and the command."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from pytest_paperlab.inference.messages import Backend, Model
-    from pytest_paperlab.inference.retry import RetryPolicy
+from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.inference.messages import Backend, Model
+from pytest_paperlab.inference.retry import RetryPolicy
 
 #: Returns the backend for a model, or None to leave it to the usual route.
-BackendFactory = Callable[["Model"], "Backend | None"]
+BackendFactory = Callable[[Model], Backend | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,26 @@ class RunOptions:
     dry_run: bool = False
     snapshot_update: bool = False
     #: The fields set here replace the config's.
-    retry: "RetryPolicy | None" = None
+    retry: RetryPolicy | None = None
     backend: BackendFactory | None = None
     #: Modules or objects that implement ``pytest_paperlab_*`` hooks.
     plugins: Sequence[object] = ()
+
+    def __post_init__(self) -> None:
+        """Python arguments and fixtures come here unchecked."""
+        limit, cost = self.limit, self.max_cost
+        rules = {
+            "cache": (self.cache in ("refresh", "reuse", "replay"), "refresh, reuse or replay"),
+            "limit": (isinstance(limit, int) and limit > 0, "a whole number above 0"),
+            "max_cost": (
+                isinstance(cost, int | float) and 0 <= cost < math.inf,
+                "an amount of dollars",
+            ),
+            "retry": (isinstance(self.retry, RetryPolicy), "a RetryPolicy"),
+            "backend": (callable(self.backend), "a function, such as lambda model: MyBackend()"),
+        }
+        for name, (is_valid, wanted) in rules.items():
+            if not is_valid and getattr(self, name) is not None:
+                raise PaperlabError(f"{name} should be {wanted}")
+        if self.snapshot_update and limit:
+            raise PaperlabError("a snapshot update needs every row, so it excludes a limit")

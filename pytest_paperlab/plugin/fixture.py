@@ -24,7 +24,8 @@ class Paperlab:
         self, item: pytest.Item, retry: RetryPolicy | None, backend: BackendFactory | None
     ) -> None:
         self._item = item
-        self._options = replace(run_options(item), retry=retry, backend=backend)
+        with refusals_as_failures(item):
+            self._options = replace(run_options(item), retry=retry, backend=backend)
         self._calls = 0
 
     def __call__(

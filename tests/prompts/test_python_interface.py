@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from pytest_paperlab import PaperlabError, RunConfig, arun, metric, run
+from pytest_paperlab import Backend, PaperlabError, RunConfig, arun, metric, run
 
 from support.server import Response
 from support.suite import KEY, config, model, rows, write_suite
@@ -128,4 +128,23 @@ def test_a_damaged_snapshot_is_found_before_any_request(server, tmp_path, updati
     (tmp_path / "run.snapshot.json").write_text("<<<<<<< HEAD")
     with pytest.raises(PaperlabError, match=r"run\.snapshot\.json is damaged"):
         run(write_suite(tmp_path, server, gates=gates), snapshot_update=updating)
+    assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"cache": "foo"}, "refresh, reuse or replay"),
+        ({"limit": 0}, "above 0"),
+        ({"max_cost": float("nan")}, "dollars"),
+        ({"retry": {"max_attempts": 1}}, "RetryPolicy"),
+        ({"backend": Backend()}, "lambda model"),
+        ({"dry_run": True}, "no argument 'dry_run'"),
+        ({"snapshot_update": True}, "pass the path"),
+        ({"snapshot_update": True, "limit": 1}, "every row"),
+    ],
+)
+def test_a_bad_argument_costs_no_request(server, arguments, said):
+    with pytest.raises(PaperlabError, match=said):
+        run(config(server), data=rows(2), **arguments)
     assert server.requests == []
