@@ -2,9 +2,11 @@
 
 import asyncio
 import atexit
+import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -18,10 +20,23 @@ CLEANUP_S = 1.5
 def _loop() -> asyncio.AbstractEventLoop:
     # LiteLLM's clients and logging task stay bound to the first loop that they meet.
     loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="paperlab", daemon=True)
+    thread = threading.Thread(target=_serve, args=(loop,), name="paperlab", daemon=True)
     thread.start()
     atexit.register(_close, loop, thread)
     return loop
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child has the loop but not its thread.
+    os.register_at_fork(after_in_child=_loop.cache_clear)
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # From a user's metric or backend. Its job ends with it, but only if the loop goes on.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+            return
 
 
 def _close(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:

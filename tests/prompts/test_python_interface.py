@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import multiprocessing
 import subprocess
 import sys
 
@@ -148,3 +149,24 @@ def test_a_bad_argument_costs_no_request(server, arguments, said):
     with pytest.raises(PaperlabError, match=said):
         run(config(server), data=rows(2), **arguments)
     assert server.requests == []
+
+
+def test_a_metric_that_exits_does_not_hang_the_run(server):
+    @metric
+    def gives_up(sample):
+        sys.exit(3)
+
+    with pytest.raises(SystemExit):
+        run(config(server, metrics=["gives_up"]), data=rows(1), metrics=[gives_up])
+    assert run(config(server), data=rows(1)).passed
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_forked_process_can_run_too(server):
+    run(config(server), data=rows(1))
+    arguments = {"config": config(server), "data": rows(1)}
+    child = multiprocessing.get_context("fork").Process(target=run, kwargs=arguments, daemon=True)
+    child.start()
+    child.join(30)
+    assert (child.exitcode, len(server.requests)) == (0, 2)
