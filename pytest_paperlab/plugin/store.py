@@ -5,7 +5,7 @@ import pickle
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from copy import copy
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,12 +15,6 @@ from pytest_paperlab.inference.shared import locked, try_lock
 from pytest_paperlab.threads import in_thread
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class _Refusal:
-    message: str
-    code: str | None
 
 
 class Store:
@@ -44,12 +38,13 @@ class Store:
                     try:
                         self._values[name] = await compute()
                     except PaperlabError as error:
-                        self._values[name] = _Refusal(str(error), error.code)
+                        # A plain one holds no frames, and pickles whatever its class was.
+                        self._values[name] = PaperlabError(str(error), error.code)
                     if self._shared:
                         await in_thread(self._publish, name)
         value = self._load(name)
-        if isinstance(value, _Refusal):
-            raise PaperlabError(value.message, value.code)
+        if isinstance(value, PaperlabError):
+            raise copy(value)
         result: T = value
         return result
 
@@ -63,7 +58,7 @@ class Store:
     def peek(self, name: str) -> Any:
         """The value if it is there already, else None."""
         value = self._load(name) if self._has(name) else None
-        return None if isinstance(value, _Refusal) else value
+        return None if isinstance(value, PaperlabError) else value
 
     def is_being_computed(self, name: str) -> bool:
         if not self._shared or self._has(name):
