@@ -43,7 +43,8 @@ def has_config_name(path: Path, patterns: Collection[str] = ()) -> bool:
 
 def is_own_output(kind: Format | None, path: Path) -> bool:
     """By content, since uploading results as a CI artifact drops any hidden marker file."""
-    return kind is Format.RECORD and path.parent.name.startswith("results-")
+    # A variant's results are one folder further down.
+    return kind is Format.RECORD and any(part.startswith("results-") for part in path.parts[-3:-1])
 
 
 def recognise(path: Path) -> tuple[Format | None, Document | ConfigError]:

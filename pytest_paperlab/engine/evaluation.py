@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_paperlab.engine.options import RunOptions
+from pytest_paperlab.files import file_stem
 from pytest_paperlab.inference.messages import Backend, Model
 from pytest_paperlab.inference.routes import choose_backend, set_apart
 
@@ -34,14 +35,27 @@ class Evaluation(ABC):
     statistics: "StatisticsConfig"
     #: None keeps everything in memory.
     output_dir: Path | None
+    _variant: str = field(default="", init=False)
+
+    def set_variant(self, name: str) -> None:
+        """Give one of several evaluations of a file its own results folder and snapshot."""
+        self._variant = f".{file_stem(name)}"
+        if self.output_dir:
+            self.output_dir /= file_stem(name)
 
     @property
     def name(self) -> str:
         return self.path.name if self.path else "config"
 
     @property
+    def source(self) -> Path:
+        """The config file, real or notional, at whose folder relative paths start."""
+        return self.path or Path.cwd() / "config"
+
+    @property
     def snapshot_path(self) -> Path | None:
-        return self.path and self.path.with_name(f"{self.path.stem}.snapshot.json")
+        name = f"{self.source.stem}{self._variant}.snapshot.json"
+        return self.path and self.source.with_name(name)
 
     def backend_for(self, model: Model, usual: Backend | None = None) -> Backend:
         """The ``paperlab_backend`` fixture's choice, else ``usual``, else the model ID's route."""

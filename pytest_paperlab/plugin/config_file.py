@@ -30,6 +30,7 @@ class ConfigFile(pytest.Module):
         self._document = document
         self._named = named
         self._unused: Evaluation | None = None
+        self._tests: list[pytest.Item] = []
 
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         document = self._document
@@ -49,6 +50,7 @@ class ConfigFile(pytest.Module):
             assert isinstance(test, pytest.Function)
             # Otherwise reports would point into our source.
             test.location = (self.nodeid or str(self.path), 0, test.name)
+            self._tests.append(test)
         return tests
 
     def funcnamefilter(self, name: str) -> bool:
@@ -64,7 +66,7 @@ class ConfigFile(pytest.Module):
     def run(self) -> "FileRun":
         from pytest_paperlab.plugin.file_run import FileRun
 
-        return FileRun(self, self.take_evaluation)
+        return FileRun(self, self._tests, self.take_evaluation)
 
 
 def _module(tests: Iterable[Callable[..., None]], evaluation: Evaluation) -> ModuleType:

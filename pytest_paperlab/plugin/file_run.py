@@ -1,13 +1,14 @@
 """The selected tests of one config file, and which models may start ahead of their tests."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pytest
 
 from pytest_paperlab.engine.evaluation import Evaluation
 from pytest_paperlab.engine.options import BackendFactory
-from pytest_paperlab.files import file_stem
 from pytest_paperlab.inference.retry import RetryPolicy
 from pytest_paperlab.plugin.board import Board
 from pytest_paperlab.plugin.case import Case, refusals_as_failures
@@ -16,7 +17,14 @@ from pytest_paperlab.plugin.worker import Worker
 
 
 class FileRun:
-    def __init__(self, file: pytest.Collector, take_evaluation: Callable[[], Evaluation]) -> None:
+    def __init__(
+        self,
+        file: pytest.Collector,
+        tests: Sequence[pytest.Item],
+        take_evaluation: Callable[[], Evaluation],
+    ) -> None:
+        """``tests`` are all of the file's, selected or not."""
+        self._variants = _variants(tests)
         self._file = file
         self._take_evaluation = take_evaluation
         self._worker = Worker.of(file.config)
@@ -28,12 +36,12 @@ class FileRun:
     def case(
         self, item: pytest.Item, retry: RetryPolicy | None, backend: BackendFactory | None
     ) -> Case:
-        variant, self._latest = _variant(item), item
+        variant, self._latest = self._variants[item], item
         if variant not in self._boards:
             with refusals_as_failures(item):
                 self._boards[variant] = self._board(variant, retry, backend)
-        alike = [each for each in self._items if _variant(each) == variant and _will_run(each)]
-        labels = {each: label for each in alike if (label := _label(each)) is not None}
+        alike = [each for each in self._items if self._variants[each] == variant]
+        labels = {each: label for each in alike if (label := _label(each)) and _will_run(each)}
         ahead = [labels[each] for each in self._next_in_line(item) if each in labels]
         return Case(item, self._boards[variant], list(labels.values()), ahead)
 
@@ -54,8 +62,8 @@ class FileRun:
     ) -> Board:
         evaluation = self._take_evaluation()
         evaluation.options = replace(evaluation.options, retry=retry, backend=backend)
-        if variant and evaluation.output_dir:
-            evaluation.output_dir /= file_stem(variant)
+        if variant:
+            evaluation.set_variant(variant)
         title = (self._file.nodeid or self._file.name) + (variant and f"[{variant}]")
         order = self._worker.position(self._items[0])
         return Board(self._worker, evaluation, title, order, variant)
@@ -63,21 +71,34 @@ class FileRun:
     def _next_in_line(self, item: pytest.Item) -> Iterator[pytest.Item]:
         """Up to another file's test, since leaving this file cancels what is still running."""
         for later in () if self._worker.is_one_of_many else self._worker.items_after(item):
-            if later.parent is not self._file or _variant(later) != _variant(item):
+            if self._variants.get(later) != self._variants[item]:
                 return
             yield later
 
 
+def _params(item: pytest.Item) -> dict[str, Any]:
+    callspec = getattr(item, "callspec", None)
+    return callspec.params if callspec else {}
+
+
 def _label(item: pytest.Item) -> str | None:
-    callspec = getattr(item, "callspec", None)
-    label: str | None = callspec.params.get(LABEL) if callspec else None
-    return label
+    return _params(item).get(LABEL)
 
 
-def _variant(item: pytest.Item) -> str:
-    callspec = getattr(item, "callspec", None)
-    indices = callspec.indices if callspec else {}
-    return ",".join(f"{name}-{indices[name]}" for name in sorted(indices) if name != LABEL)
+def _variants(tests: Sequence[pytest.Item]) -> dict[pytest.Item, str]:
+    """Each test's parameters other than its model, as ``name-position``.
+
+    pytest's own indices will not do: for a direct parameter they count the models too.
+    """
+    seen: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+
+    def parts(test: pytest.Item) -> Iterator[str]:
+        for name, value in sorted(_params(test).items()):
+            if name != LABEL:
+                positions = seen[test.name.partition("[")[0], name]
+                yield f"{name}-{positions.setdefault(id(value), len(positions))}"
+
+    return {test: ".".join(parts(test)) for test in tests}
 
 
 def _will_run(item: pytest.Item) -> bool:

@@ -57,12 +57,7 @@ class PromptEvaluation(Evaluation):
 
     @property
     def source(self) -> Path:
-        """The config file, real or notional, at whose folder relative paths start."""
-        return self.origin.source if self.origin else self.path or Path.cwd() / "config"
-
-    @property
-    def snapshot_path(self) -> Path | None:
-        return self.path and self.source.with_name(f"{self.source.stem}.snapshot.json")
+        return self.origin.source if self.origin else super().source
 
     @cached_property
     def resolved_config(self) -> dict[str, Any]:

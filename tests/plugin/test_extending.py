@@ -1,5 +1,7 @@
 """Fixtures and hooks in a conftest.py, and hand-written tests."""
 
+from pytest_paperlab.formats import is_own_output, recognise
+
 from support.server import Response
 from support.suite import config, model, rows, run_pytest, write_suite
 
@@ -35,7 +37,7 @@ def paperlab_backend(request):
     return lambda model: Scripted(lambda text: "".join(request.param(text)))
 """
     )
-    result = run_pytest(pytester, *workers)
+    result = run_pytest(pytester, "--paperlab-snapshot-update", *workers)
     scores = {
         name: case.json("metric.exact_match")
         for name, case in result.cases.items()
@@ -44,6 +46,20 @@ def paperlab_backend(request):
     assert {name: score for name, score in scores.items() if ("echo" in name) != score} == {}
     assert len(scores) == 4
     assert server.requests == []
+    assert len({path.read_text() for path in pytester.path.glob("run.*.snapshot.json")}) == 2
+    records = list(pytester.path.glob("results-run/*/run.yaml"))
+    assert [is_own_output(recognise(path)[0], path) for path in records] == [True, True]
+
+
+def test_a_direct_parameter_makes_one_evaluation_for_each_value(pytester, server):
+    write_suite(pytester.path, server, rows(1), models=[model(server, name) for name in "ab"])
+    pytester.makeconftest("""
+        from pytest_paperlab import RetryPolicy
+        def pytest_generate_tests(metafunc):
+            metafunc.parametrize("paperlab_retry", [RetryPolicy(timeout=n) for n in (50, 60)])
+    """)
+    run_pytest(pytester).assert_outcomes(passed=8)
+    assert list(server.attempts.values()) == [2, 2]
 
 
 def test_models_that_start_early_keep_the_first_tests_fixtures(pytester, server):
