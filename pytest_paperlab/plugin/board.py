@@ -79,7 +79,12 @@ class Board:
             self._has_posted_estimates = True
             estimates = [each for label in labels for each in self.evaluation.estimate(label)]
             summary = {"estimates": [asdict(estimate) for estimate in estimates]}
-            self._post(terminal.estimates_table(estimates), terminal.ESTIMATE_NOTES, summary)
+            notes = [*terminal.data_notes(self.evaluation.prepare()), *terminal.ESTIMATE_NOTES]
+            self._post(terminal.estimates_table(estimates), notes, summary)
+
+    def post_data_warnings(self) -> None:
+        if (rows := self.evaluation.prepare()).warnings:
+            self._post([], terminal.data_notes(rows), {"warnings": rows.warnings})
 
     def post_skip(self, reason: str) -> None:
         self._post([], [(self.evaluation.status_text(None) or reason, "")], {"skipped": reason})

@@ -31,7 +31,7 @@ def refusals_as_failures(item: pytest.Item | None, prefix: str = "") -> Iterator
 class Case:
     item: pytest.Item
     board: Board
-    #: The models of this evaluation whose tests are selected.
+    #: The models of this evaluation that this run is to measure.
     selected: Sequence[str]
     #: Those whose tests come next in this process, and which may as well start now.
     ahead: Sequence[str] = ()
@@ -45,6 +45,13 @@ class Case:
         with refusals_as_failures(self.item):
             precondition()
 
+    def check_data(self) -> None:
+        self.check(self.evaluation.prepare)
+        if not self.selected:
+            # Otherwise the models' summary has them.
+            with refusals_as_failures(self.item):
+                self.board.post_data_warnings()
+
     def check_model(self, label: str) -> None:
         self.add_facts()
         with refusals_as_failures(self.item, f"{label}: not measured: "):
@@ -54,13 +61,13 @@ class Case:
         self.give_verdict([model])
 
     def check_comparison(self) -> None:
-        labels = self.selected or self.evaluation.labels
-        if self.evaluation.options.dry_run or self.evaluation.options.shard:
-            pytest.skip("a dry run or a shard has nothing to compare")
+        labels = self.selected
+        if self.evaluation.options.shard:
+            pytest.skip("a shard has nothing to compare")
         if len(labels) < 2:
-            pytest.skip("only one model is selected")
+            pytest.skip("fewer than two models are selected")
         with refusals_as_failures(self.item, "no comparison: "):
-            self.evaluation.prepare()
+            self.skip_if_not_asking(labels)
             models = {label: self.board.measure(label, labels) for label in labels}
         if missing := [label for label, model in models.items() if not _measured(model)]:
             raise Verdict(printable(f"no comparison: {', '.join(missing)} could not be measured"))

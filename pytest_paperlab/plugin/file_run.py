@@ -43,7 +43,11 @@ class FileRun:
         alike = [each for each in self._items if self._variants[each] == variant]
         labels = {each: label for each in alike if (label := _label(each)) and _will_run(each)}
         ahead = [labels[each] for each in self._next_in_line(item) if each in labels]
-        return Case(item, self._boards[variant], list(labels.values()), ahead)
+        board, selected = self._boards[variant], list(labels.values())
+        names = {getattr(each, "originalname", "") for each in alike if _will_run(each)}
+        if "test_comparison" in names and not any(map(_label, alike)):
+            selected = list(board.evaluation.labels)
+        return Case(item, board, selected, ahead)
 
     def settle(self) -> None:
         """On leaving the file: cancel what nobody waits for, and write the results."""

@@ -26,7 +26,7 @@ def tests_of(kind: Format | None, model_count: int) -> list[Callable[..., None]]
 
 def test_data(paperlab_case: "Case") -> None:
     """The dataset can be read and has no errors."""
-    paperlab_case.check(paperlab_case.evaluation.prepare)
+    paperlab_case.check_data()
 
 
 def test_source(paperlab_case: "Case") -> None:

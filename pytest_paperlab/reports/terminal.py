@@ -105,12 +105,16 @@ def _score(score: Score, model: ModelResult) -> str:
 def summary_notes(result: Result, report: Path | None) -> list[Note]:
     notes: list[Note] = [(line, "") for line in _comparison_lines(result.comparisons)]
     notes += [(f"partial: {one_line(reason)}", "yellow") for reason in result.partial]
-    notes += [(f"data: {one_line(warning, 400)}", "yellow") for warning in result.rows.warnings]
+    notes += data_notes(result.rows)
     for label, model in result.models.items():
         notes += [(f"{label}: {text}", colour) for text, colour in _model_notes(model, result.rows)]
     if result.non_publication_reasons:
         notes.append((f"not publishable: {', '.join(result.non_publication_reasons)}", "yellow"))
     return [*notes, (f"report: {report}", "")] if report else notes
+
+
+def data_notes(rows: Rows) -> list[Note]:
+    return [(f"data: {one_line(warning, 400)}", "yellow") for warning in rows.warnings]
 
 
 def _comparison_lines(comparisons: Sequence[Comparison]) -> Iterator[str]:

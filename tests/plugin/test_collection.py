@@ -2,7 +2,7 @@ import pytest
 
 from pytest_paperlab.formats import Format, recognise
 
-from support.suite import model, run_pytest, write_suite
+from support.suite import model, rows, run_pytest, write_suite
 
 HEAVY = ("pydantic", "aiohttp", "numpy", "pandas", "pyarrow", "litellm")
 
@@ -105,6 +105,20 @@ def test_a_deselected_or_skipped_model_costs_nothing(pytester, server):
     result.assert_outcomes(passed=2, skipped=2)
     assert {request.model for request in server.requests} == {"aa"}
     assert "partial: bb: not run" in result.summary
+
+
+def test_with_every_model_skipped_only_the_data_is_checked(pytester, server):
+    data = [*rows(2), {"id": "blank", "text": "x", "answer": ""}]
+    write_suite(pytester.path, server, data, models=[model(server, name) for name in "ab"])
+    pytester.makeconftest("""
+        def pytest_itemcollected(item):
+            if "test_model" in item.name:
+                item.add_marker("skip")
+    """)
+    result = run_pytest(pytester)
+    result.assert_outcomes(passed=1, skipped=3)
+    assert server.requests == []
+    assert result.summary.startswith("data: ")
 
 
 def test_the_comparison_alone_asks_every_model(pytester, server):
