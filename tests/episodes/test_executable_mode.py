@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from pytest_paperlab import run
 from pytest_paperlab.errors import PaperlabError
 
