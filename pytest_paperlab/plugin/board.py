@@ -64,15 +64,21 @@ class Board:
     def compare(self, models: Mapping[str, ModelResult]) -> list[Comparison]:
         return Job(self._compare(models)).result()
 
-    def settle(self) -> Result | None:
-        """Cancel what still runs. Write what is there, unless another worker will."""
+    def cancel(self) -> bool:
+        """Cancel what still runs. False if nothing was started since the last call."""
         jobs, self._jobs = self._jobs.values(), {}
         for job in jobs:
             job.cancel()
         wait([job.future for job in jobs], CLEANUP_S)
-        if not jobs or self._worker.interrupted:
-            return None
-        return Job(self._write()).result()
+        return bool(jobs)
+
+    def has_measured(self, labels: Iterable[str]) -> bool:
+        """Whether this run is through with these models, on any worker."""
+        return all(self._store.has(self._model_name(label)) for label in labels)
+
+    def write(self) -> Result | None:
+        """Write what is there, unless it is written already or another worker will."""
+        return None if self._worker.interrupted else Job(self._write()).result()
 
     def post_estimates(self, labels: Sequence[str]) -> None:
         if not self._has_posted_estimates:
@@ -151,6 +157,9 @@ class Board:
 
         async def write() -> None:
             nonlocal result
+            models = {label: model for label in ended if (model := store.peek(names[label]))}
+            if not models:
+                return
             comparisons, started_at = await self._compare(models), await self._begin()
             result = runner.assemble(self.evaluation, models, comparisons, started_at)
             self._post_result(result)
@@ -159,9 +168,8 @@ class Board:
         async with store.holding(f"writing {self._name}"):
             if any(map(store.is_being_computed, names.values())):
                 return None
-            models = {label: model for label, name in names.items() if (model := store.peek(name))}
-            if models:
-                await store.once(f"write {self._name} {sorted(models)}", write)
+            if ended := [label for label, name in names.items() if store.has(name)]:
+                await store.once(f"write {self._name} {ended}", write)
         return result
 
     def _model_name(self, label: str) -> str:

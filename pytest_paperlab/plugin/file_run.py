@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pytest
@@ -32,45 +33,59 @@ class FileRun:
         self._latest = self._items[0]
         #: By variant: each value of a parametrized fixture is an evaluation of its own.
         self._boards: dict[str, Board] = {}
+        self._fixtures: dict[str, tuple[RetryPolicy | None, BackendFactory | None]] = {}
 
     def case(
         self, item: pytest.Item, retry: RetryPolicy | None, backend: BackendFactory | None
     ) -> Case:
         variant, self._latest = self._variants[item], item
-        if variant not in self._boards:
-            with refusals_as_failures(item):
-                self._boards[variant] = self._board(variant, retry, backend)
-        alike = [each for each in self._items if self._variants[each] == variant]
-        labels = {each: label for each in alike if (label := _label(each)) and _will_run(each)}
-        ahead = [labels[each] for each in self._next_in_line(item) if each in labels]
-        board, selected = self._boards[variant], list(labels.values())
-        names = {getattr(each, "originalname", "") for each in alike if _will_run(each)}
-        if "test_comparison" in names and not any(map(_label, alike)):
-            selected = list(board.evaluation.labels)
-        return Case(item, board, selected, ahead)
+        self._fixtures.setdefault(variant, (retry, backend))
+        with refusals_as_failures(item):
+            board = self._board(variant)
+        ahead = [label for each in self._next_in_line(item) if (label := _model_asked(each))]
+        return Case(item, board, self._selected(variant), ahead)
 
     def settle(self) -> None:
         """On leaving the file: cancel what nobody waits for, and write the results."""
         worker = self._worker
         with refusals_as_failures(None):
-            for board in self._boards.values():
-                board.settle()
+            for variant in [name for name, board in self._boards.items() if board.cancel()]:
+                if self._boards[variant].has_measured(self._selected(variant)):
+                    self._boards[variant].write()
+                else:
+                    # Whoever measures the last model writes; but its turn may never come.
+                    self._file.session.addfinalizer(partial(self._write_at_last, variant))
             # A run over many files must not keep all their rows in memory.
             is_over = worker.is_one_of_many or self._latest is self._items[-1]
             if self._boards and is_over and next(worker.items_after(self._latest), None):
                 self._boards.clear()
                 worker.store.spill()
 
-    def _board(
-        self, variant: str, retry: RetryPolicy | None, backend: BackendFactory | None
-    ) -> Board:
-        evaluation = self._take_evaluation()
-        evaluation.options = replace(evaluation.options, retry=retry, backend=backend)
-        if variant:
-            evaluation.set_variant(variant)
-        title = (self._file.nodeid or self._file.name) + (variant and f"[{variant}]")
-        order = self._worker.position(self._items[0])
-        return Board(self._worker, evaluation, title, order, variant)
+    def _write_at_last(self, variant: str) -> None:
+        with refusals_as_failures(None):
+            self._board(variant).write()
+        del self._boards[variant]
+
+    def _board(self, variant: str) -> Board:
+        if variant not in self._boards:
+            evaluation, (retry, backend) = self._take_evaluation(), self._fixtures[variant]
+            evaluation.options = replace(evaluation.options, retry=retry, backend=backend)
+            if variant:
+                evaluation.set_variant(variant)
+            title = (self._file.nodeid or self._file.name) + (variant and f"[{variant}]")
+            order = self._worker.position(self._items[0])
+            self._boards[variant] = Board(self._worker, evaluation, title, order, variant)
+        return self._boards[variant]
+
+    def _selected(self, variant: str) -> Sequence[str]:
+        """The models whose tests will run; or all, for a comparison that is selected alone."""
+        alike = [each for each in self._items if self._variants[each] == variant]
+        if any(LABEL in _params(each) for each in alike):
+            return [label for each in alike if (label := _model_asked(each))]
+        compares = any(
+            each.name.startswith("test_comparison") and _will_run(each) for each in alike
+        )
+        return self._boards[variant].evaluation.labels if compares else ()
 
     def _next_in_line(self, item: pytest.Item) -> Iterator[pytest.Item]:
         """Up to another file's test, since leaving this file cancels what is still running."""
@@ -85,8 +100,8 @@ def _params(item: pytest.Item) -> dict[str, Any]:
     return callspec.params if callspec else {}
 
 
-def _label(item: pytest.Item) -> str | None:
-    return _params(item).get(LABEL)
+def _model_asked(item: pytest.Item) -> str | None:
+    return _params(item).get(LABEL) if _will_run(item) else None
 
 
 def _variants(tests: Sequence[pytest.Item]) -> dict[pytest.Item, str]:

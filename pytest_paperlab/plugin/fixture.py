@@ -57,7 +57,8 @@ class Paperlab:
                 worker.interrupted = True
                 raise
             finally:
-                result = board.settle()
+                board.cancel()
+                result = board.write()
         assert result is not None
         for model in models:
             prefix = f"{model.label}{suffix}." if len(models) > 1 or suffix else ""

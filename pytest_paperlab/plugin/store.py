@@ -32,9 +32,9 @@ class Store:
 
     async def once(self, name: str, compute: Callable[[], Awaitable[T]]) -> T:
         """The value; a PaperlabError is kept too, and raised for everyone who asks."""
-        if not self._has(name):
+        if not self.has(name):
             async with self.holding(name):
-                if not self._has(name):
+                if not self.has(name):
                     try:
                         self._values[name] = await compute()
                     except PaperlabError as error:
@@ -55,13 +55,16 @@ class Store:
                 await stack.enter_async_context(locked(self._path(name, "lock")))
             yield
 
+    def has(self, name: str) -> bool:
+        return name in self._values or self._path(name, "pickle").exists()
+
     def peek(self, name: str) -> Any:
         """The value if it is there already, else None."""
-        value = self._load(name) if self._has(name) else None
+        value = self._load(name) if self.has(name) else None
         return None if isinstance(value, PaperlabError) else value
 
     def is_being_computed(self, name: str) -> bool:
-        if not self._shared or self._has(name):
+        if not self._shared or self.has(name):
             return False
         if lock := try_lock(self._path(name, "lock")):
             lock.release()
@@ -73,9 +76,6 @@ class Store:
             if not self._shared:
                 self._publish(name)
             del self._values[name]
-
-    def _has(self, name: str) -> bool:
-        return name in self._values or self._path(name, "pickle").exists()
 
     def _load(self, name: str) -> Any:
         if name not in self._values:

@@ -1,6 +1,7 @@
 """Models side by side: in one process, on xdist's workers, on remote workers and in shards."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -149,3 +150,16 @@ def test_remote_workers_without_one_are_refused(pytester, server, socket_workers
     assert result.ret == 1
     assert "--paperlab-shared-dir" in result.cases["test_model[a]"].message
     assert server.requests == []
+
+
+def test_results_are_written_once_when_files_take_turns(pytester, server):
+    for folder in "xy":
+        write_suite(pytester.path / folder, server, models=[model(server, name) for name in "ab"])
+    pytester.makeconftest("""
+        from pytest_paperlab.prompts.evaluation import PromptEvaluation
+        PromptEvaluation.write = lambda self, result: print("wrote", *result.models)
+        def pytest_collection_modifyitems(items):
+            items.sort(key=lambda item: item.name)
+    """)
+    result = run_pytest(pytester, "-s", "-k", "test_model")
+    assert re.findall("wrote .*", result.stdout.str()) == ["wrote a b"] * 2
