@@ -19,6 +19,19 @@ def json_bytes(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
+_encoded: dict[int, tuple[object, bytes]] = {}
+
+
+def constant_json(value: object) -> bytes:
+    """Canonical JSON of a value that is met again and again and never changes: a tool list."""
+    if (known := _encoded.get(id(value))) is None:
+        if len(_encoded) >= 256:
+            _encoded.clear()
+        # Holding the value keeps its id from passing to another.
+        known = _encoded[id(value)] = value, json_bytes(canonical_json(value))
+    return known[1]
+
+
 def digest(value: object) -> bytes:
     return hashlib.sha256(json_bytes(canonical_json(value))).digest()
 

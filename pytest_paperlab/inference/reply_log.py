@@ -10,7 +10,7 @@ from io import FileIO
 from pathlib import Path
 from typing import Literal
 
-from pytest_paperlab.canonical import canonical_json, json_bytes
+from pytest_paperlab.canonical import canonical_json, constant_json, json_bytes
 from pytest_paperlab.config.secrets import redact_settings, without_redacted
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import make_output_folder, replacing, writing
@@ -55,7 +55,8 @@ def key_maker(model: Model, endpoint: str) -> Callable[[Request], str]:
 
     def key_of(request: Request) -> str:
         whole = common.copy()
-        whole.update(json_bytes(canonical_json([request.messages, request.tools, request.tag])))
+        messages, tag = (json_bytes(canonical_json(v)) for v in (request.messages, request.tag))
+        whole.update(b"[%s,%s,%s]" % (messages, constant_json(request.tools), tag))
         return whole.hexdigest()[:32]
 
     return key_of
