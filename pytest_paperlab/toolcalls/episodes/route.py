@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from pytest_paperlab.canonical import canonical_json, json_bytes
+from pytest_paperlab.canonical import canonical_json, constant_json, json_bytes
 from pytest_paperlab.inference.completions import raise_inner_error, reply_from
 from pytest_paperlab.inference.direct import DirectBackend
 from pytest_paperlab.inference.messages import (
@@ -26,7 +26,6 @@ from pytest_paperlab.toolcalls.config import Candidate
 from pytest_paperlab.toolcalls.config.sections import Limits
 
 _RETRIED = frozenset({408, 429, 500, 502, 503, 504})
-_KEPT_TOOL_LISTS = 256
 
 
 def model_of(candidate: Candidate, price: tuple[float, float] | None = None) -> Model:
@@ -99,16 +98,13 @@ class CandidateBackend(DirectBackend):
         # The same settings and mostly the same tools go out every time, so they are encoded once.
         hole = os.urandom(8).hex()
         self._frame = _encoded(body | {"messages": hole, "tools": hole}).split(_encoded(hole))
-        self._tool_lists: dict[int, tuple[object, bytes]] = {}
 
     def encode(self, request: Request) -> bytes:
         """Canonical JSON."""
-        if (known := self._tool_lists.get(id(request.tools))) is None:
-            if len(self._tool_lists) >= _KEPT_TOOL_LISTS:
-                self._tool_lists.clear()
-            known = self._tool_lists[id(request.tools)] = request.tools, _encoded(request.tools)
         start, middle, end = self._frame
-        return b"".join((start, _encoded(request.messages), middle, known[1], end))
+        return b"".join(
+            (start, _encoded(request.messages), middle, constant_json(request.tools), end)
+        )
 
     async def complete(self, request: Request) -> Reply:
         try:
