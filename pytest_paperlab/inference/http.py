@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from yarl import URL
 
 from pytest_paperlab.config.secrets import remember_secrets_in
 
@@ -30,8 +31,19 @@ def open_session(
         proxy = f"http://{proxy}"
     remember_secrets_in(proxy)
     tls = _tls_context(ca_bundle) if parts.scheme == "https" else True
+    host = URL(url).host
+
+    async def add_headers(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if request.url.host == host:
+            request.headers.update(headers)
+        return await send(request)
+
     return aiohttp.ClientSession(
-        headers=headers,
+        # aiohttp repeats a session's own headers, keys included, to the proxy in clear text.
+        headers=None if proxy else headers,
+        middlewares=(add_headers,) if proxy else (),
         proxy=proxy,
         connector=aiohttp.TCPConnector(limit=0, ssl=tls),
         timeout=aiohttp.ClientTimeout(total=None),

@@ -141,7 +141,30 @@ def test_proxy_variables_are_honoured(server, monkeypatch):
     ask(server, model(server))
     proxy.stop()
     assert [request.path for request in proxy.requests] == [f"{server.url}/chat/completions"]
+    assert proxy.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert proxy.requests[0].headers["content-type"] == "application/json"
     assert len(server.requests) == 1
+
+
+@pytest.fixture
+def tunnels(server, monkeypatch):
+    """Makes the server a proxy that refuses every tunnel; holds the headers that it was sent."""
+    seen = []
+
+    def refuse(handler):
+        seen.append(str(handler.headers))
+        handler.send_error(407)
+
+    monkeypatch.setattr(server.RequestHandlerClass, "do_CONNECT", refuse, raising=False)
+    monkeypatch.setenv("HTTPS_PROXY", server.url[:-3].replace("//", "//me:pw@"))
+    server.url = server.url.replace("http", "https")
+    return seen
+
+
+def test_a_proxy_gets_its_own_credentials_and_never_the_providers(server, tunnels):
+    ask(server, model(server, params={"extra_headers": {"X-Api-Key": KEY}}))
+    assert "Proxy-Authorization: Basic bWU6cHc=" in tunnels[0]
+    assert KEY not in "".join(tunnels)
 
 
 def test_certificates_are_checked_against_the_named_authority(server, monkeypatch, tmp_path):
