@@ -60,7 +60,9 @@ class ConfigFile(pytest.Module):
     def take_evaluation(self) -> Evaluation:
         """An evaluation of this file that nobody else has."""
         evaluation, self._unused = self._unused, None
-        return evaluation or load_evaluation(self._kind, self._document, run_options(self))
+        return evaluation or load_evaluation(
+            self._kind, self._document, run_options(self, self.path.parent)
+        )
 
     @cached_property
     def run(self) -> "FileRun":

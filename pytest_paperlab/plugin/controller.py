@@ -90,7 +90,9 @@ class Controller:
     def _record(self, report: pytest.CollectReport | pytest.TestReport) -> None:
         outcome = "xfailed" if report.skipped and hasattr(report, "wasxfail") else report.outcome
         message = report.longreprtext.strip().partition("\n")[0] if report.failed else None
-        self._tests[report.nodeid] = {"outcome": outcome, "message": message}
+        # The first failure stands: a teardown follows, and tests outside the rootdir share IDs.
+        if self._tests.get(report.nodeid, {}).get("outcome") != "failed":
+            self._tests[report.nodeid] = {"outcome": outcome, "message": message}
 
     def pytest_keyboard_interrupt(self) -> None:
         # A CI runner signals this process alone, and xdist gives its workers ten seconds.

@@ -14,6 +14,7 @@ from pytest_paperlab.inference.retry import RetryPolicy
 from pytest_paperlab.plugin.board import Board
 from pytest_paperlab.plugin.case import Case, refusals_as_failures
 from pytest_paperlab.plugin.items import LABEL
+from pytest_paperlab.plugin.options import project_path
 from pytest_paperlab.plugin.worker import Worker
 
 
@@ -72,7 +73,9 @@ class FileRun:
             evaluation.options = replace(evaluation.options, retry=retry, backend=backend)
             if variant:
                 evaluation.set_variant(variant)
-            title = (self._file.nodeid or self._file.name) + (variant and f"[{variant}]")
+            # Not the node ID: files outside the rootdir can share one.
+            path = project_path(self._file.config, self._file.path)
+            title = path.as_posix() + (variant and f"[{variant}]")
             order = self._worker.position(self._items[0])
             self._boards[variant] = Board(self._worker, evaluation, title, order, variant)
         return self._boards[variant]

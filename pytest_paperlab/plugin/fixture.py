@@ -3,12 +3,14 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import pytest
 
 from pytest_paperlab.api import ConfigSource, RunArguments, evaluation_for
+from pytest_paperlab.engine.evaluation import Evaluation
 from pytest_paperlab.engine.options import BackendFactory
+from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import file_stem
 from pytest_paperlab.inference.retry import RetryPolicy
 from pytest_paperlab.plugin.board import Board
@@ -18,14 +20,17 @@ from pytest_paperlab.plugin.options import run_options
 from pytest_paperlab.plugin.worker import Worker
 from pytest_paperlab.results.result import Result
 
+_PATHS = ("data", "out")
+_COMMAND_LINE_WINS = ("cache", "limit", "out")
+
 
 class Paperlab:
     def __init__(
         self, item: pytest.Item, retry: RetryPolicy | None, backend: BackendFactory | None
     ) -> None:
         self._item = item
-        with refusals_as_failures(item):
-            self._options = replace(run_options(item), retry=retry, backend=backend)
+        self._retry = retry
+        self._backend = backend
         self._calls = 0
 
     def __call__(
@@ -36,16 +41,10 @@ class Paperlab:
         A violated gate fails the test, unless ``check`` is false.
         """
         item, worker = self._item, Worker.of(self._item.config)
-        if "max_cost" in arguments:
-            raise TypeError("under pytest the limit is the whole run's: use --paperlab-max-cost")
         self._calls += 1
         suffix = f" {self._calls}" if self._calls > 1 else ""
-        if isinstance(config, str | os.PathLike):
-            config = item.path.parent / config
-        if isinstance(data := arguments.get("data"), str | os.PathLike):
-            arguments["data"] = item.path.parent / data
         with refusals_as_failures(item):
-            evaluation = evaluation_for(config, self._options, arguments, self._stand_in(suffix))
+            evaluation = self._evaluation(config, arguments, suffix)
             variant = os.urandom(4).hex()
             board = Board(worker, evaluation, item.nodeid + suffix, worker.position(item), variant)
             case = Case(item, board, evaluation.labels)
@@ -66,8 +65,23 @@ class Paperlab:
         case.give_verdict(models if check else ())
         return result
 
-    def _stand_in(self, suffix: str) -> Path:
-        """The file that a config made in Python is taken to be; it names results and snapshot."""
-        item = self._item
-        name = item.nodeid.partition("::")[2].replace("::", ".") + suffix
-        return item.path.with_name(f"{item.path.stem}.{file_stem(name)}.yaml")
+    def _evaluation(self, config: ConfigSource, arguments: RunArguments, suffix: str) -> Evaluation:
+        item, here = self._item, self._item.path.parent
+        if "max_cost" in arguments:
+            raise PaperlabError("under pytest the limit is the whole run's: --paperlab-max-cost")
+        test = item.nodeid.partition("::")[2].replace("::", ".") + suffix
+        name = f"{item.path.stem}.{file_stem(test)}"
+        # A config made in Python is taken to be a file, which names its results and snapshot.
+        path = here / f"{name}.yaml"
+        if is_file := isinstance(config, str | os.PathLike):
+            config = path = Path(os.path.normpath(here / config))
+        options = replace(run_options(item, path.parent), retry=self._retry, backend=self._backend)
+        given: Any = {
+            key: here / value if key in _PATHS and isinstance(value, str | os.PathLike) else value
+            for key, value in arguments.items()
+            if key not in _COMMAND_LINE_WINS or not getattr(options, key)
+        }
+        evaluation = evaluation_for(config, options, given, path)
+        if is_file and ("data" in arguments or hasattr(item, "callspec") or suffix):
+            evaluation.set_variant(name)
+        return evaluation

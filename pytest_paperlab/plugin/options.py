@@ -68,8 +68,16 @@ def path_option(config: pytest.Config, name: str) -> Path | None:
     return config.invocation_params.dir / Path(value).expanduser() if value else None
 
 
-def run_options(node: pytest.Item | pytest.Collector) -> "RunOptions":
-    """The options for the config file, or the hand-written test, at this node."""
+def project_path(config: pytest.Config, path: Path) -> Path:
+    """The path from the project's root, if it lies there."""
+    # With no ini file the rootdir moves with the arguments, even with an option's existing folder.
+    is_fixed = config.inipath or config.option.rootdir
+    root = config.rootpath if is_fixed else config.invocation_params.dir
+    return path.relative_to(root) if path.is_relative_to(root) else path
+
+
+def run_options(node: pytest.Item | pytest.Collector, folder: Path) -> "RunOptions":
+    """The options for a config in this folder, run by this file's tests or hand-written test."""
     from pytest_paperlab.engine.options import RunOptions
 
     config, option = node.config, node.config.option
@@ -79,9 +87,8 @@ def run_options(node: pytest.Item | pytest.Collector) -> "RunOptions":
         out = Path(config.workerinput["paperlab_folder"]).parent
     if out is not None:
         # Two folders may each hold a run.yaml.
-        folder = node.path.parent
-        inside = folder.is_relative_to(config.rootpath)
-        out /= folder.relative_to(config.rootpath if inside else folder.anchor)
+        folder = project_path(config, folder)
+        out /= folder.relative_to(folder.anchor)
     hooks = (node.ihook.pytest_paperlab_metrics, node.ihook.pytest_paperlab_backend)
     return RunOptions(
         cache=option.paperlab_cache,

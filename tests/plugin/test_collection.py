@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from pytest_paperlab.formats import Format, recognise
@@ -139,11 +141,13 @@ def test_last_failed_asks_only_the_model_that_failed(pytester, server):
     assert (pytester.path / "results-run/replies/a.jsonl").read_text().count("\n") == 6
 
 
-def test_results_of_two_folders_move_apart(pytester, server):
+def test_results_of_two_folders_move_apart_wherever_the_rootdir_is(pytester, server, tmp_path):
     for folder in "ab":
         write_suite(pytester.path / folder, server)
-    run_pytest(pytester, "--paperlab-out=out").assert_outcomes(passed=4)
-    found = sorted(path.relative_to(pytester.path) for path in pytester.path.rglob("results.json"))
-    assert [path.as_posix() for path in found] == [
-        f"out/{folder}/results-run/results.json" for folder in "ab"
-    ]
+    # pytest takes an option's value for a test path when it looks for the rootdir.
+    result = run_pytest(pytester, "a", "b", "--paperlab-out", tmp_path, "--paperlab-json=run.json")
+    result.assert_outcomes(passed=4)
+    found = sorted(tmp_path.rglob("results.json"))
+    assert found == [tmp_path / folder / "results-run/results.json" for folder in "ab"]
+    summary = json.loads((pytester.path / "run.json").read_text())
+    assert list(summary["evaluations"]) == ["a/run.yaml", "b/run.yaml"]

@@ -135,3 +135,19 @@ def test_a_hand_written_test_gets_the_same_reporting(pytester, server, workers):
     assert result.cases["test_inspected"].json("metric.exact_match") == 0.75
     result.stdout.fnmatch_lines(["*paperlab: test_mine.py::test_asserted*"])
     assert (pytester.path / "results-test_mine.test_asserted/replies/m.jsonl").exists()
+
+
+def test_hand_written_tests_of_one_file_stay_apart_and_obey_the_command_line(pytester, server):
+    write_suite(pytester.path / "evals", server)
+    pytester.makepyfile(
+        test_mine=f"""
+        import pytest
+        @pytest.mark.parametrize("data", {[rows(2), rows(2, wrong=1)]!r})
+        def test_it(paperlab, data):
+            paperlab("evals/run.yaml", data=data, cache="replay", out="mine")
+        """
+    )
+    options = ("--paperlab-cache=refresh", "--paperlab-snapshot-update", "--paperlab-out=out")
+    run_pytest(pytester, "test_mine.py", *options).assert_outcomes(passed=2)
+    assert len(list(pytester.path.glob("out/evals/results-run/*/results.json"))) == 2
+    assert len(list(pytester.path.glob("evals/run.*.snapshot.json"))) == 2
