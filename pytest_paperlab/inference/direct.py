@@ -61,20 +61,22 @@ class DirectBackend(Backend):
         headers = {"content-type": "application/json", "user-agent": f"paperlab/{__version__}"}
         if self._key:
             headers["authorization"] = f"Bearer {self._key}"
-        headers |= {name.lower(): str(value) for name, value in self._headers.items()}
+        headers |= {str(name).lower(): str(value) for name, value in self._headers.items()}
         try:
             parts = urlsplit(self._base_url)
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError("the base URL must start with http:// or https://")
-            if not all(value.isprintable() for value in headers.values()):
+            if not all((name + value).isprintable() for name, value in headers.items()):
                 raise ValueError(f"{self._key_source}, or a header, holds a control character")
+            # YAML can hold what JSON cannot, such as a date.
+            json.dumps(self.body)
             path = parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
             self._url = URL(parts._replace(path=path).geturl())
             if self._url.user:
                 # The URL's own credentials become the header, and a request has only one.
                 headers.pop("authorization", None)
             self._session = open_session(self._base_url, headers)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError) as error:
             raise RequestFailed(f"cannot use {self.endpoint}: {error}", Failure.FATAL) from None
 
     async def close(self) -> None:
@@ -97,7 +99,11 @@ class DirectBackend(Backend):
         except aiohttp.ClientConnectorCertificateError as error:
             message = f"{error}; name your authority's certificates in SSL_CERT_FILE"
             raise RequestFailed(message, Failure.FATAL, code="certificate_refused") from None
-        except aiohttp.ClientConnectorError as error:
+        except aiohttp.ClientHttpProxyError as error:
+            message = f"the proxy refused to connect: HTTP {error.status} {error.message}"
+            kind = Failure.FATAL if error.status in (403, 407) else Failure.TRANSIENT
+            raise RequestFailed(message, kind, code="unreachable") from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise RequestFailed(str(error), Failure.TRANSIENT, code="unreachable") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ConnectionError) as error:
             message = f"the connection failed: {type(error).__name__}: {error}"

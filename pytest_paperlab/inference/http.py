@@ -12,6 +12,9 @@ from yarl import URL
 
 from pytest_paperlab.config.secrets import remember_secrets_in
 
+# A firewall that drops packets must not cost every attempt the time allowed for a reply.
+CONNECT_TIMEOUT_S = 20
+
 
 class BodyTooLarge(Exception):
     pass
@@ -20,7 +23,7 @@ class BodyTooLarge(Exception):
 def open_session(
     url: str, headers: Mapping[str, str], ca_bundle: Path | None = None
 ) -> aiohttp.ClientSession:
-    """A session for one server, with no timeout or connection limit of its own."""
+    """A session for one server, with no limit on connections or on the time for a reply."""
     parts = urlsplit(url)
     # aiohttp's `trust_env` looks the proxy up on a thread for every request.
     proxies = getproxies()
@@ -30,6 +33,8 @@ def open_session(
     elif "://" not in proxy:
         proxy = f"http://{proxy}"
     remember_secrets_in(proxy)
+    if proxy and not proxy.lower().startswith(("http://", "https://")):
+        raise OSError("only HTTP proxies work; name one, or list this host in NO_PROXY")
     tls = _tls_context(ca_bundle) if parts.scheme == "https" else True
     host = URL(url).host
 
@@ -46,7 +51,10 @@ def open_session(
         middlewares=(add_headers,) if proxy else (),
         proxy=proxy,
         connector=aiohttp.TCPConnector(limit=0, ssl=tls),
-        timeout=aiohttp.ClientTimeout(total=None),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT_S),
+        # Gateways' cookies and policies outgrow the usual 8 KiB, which would lose the reply.
+        max_line_size=1 << 16,
+        max_field_size=1 << 16,
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 

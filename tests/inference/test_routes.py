@@ -1,6 +1,7 @@
 import json
 import ssl
 import sys
+from datetime import date
 
 import pytest
 import trustme
@@ -165,6 +166,25 @@ def test_a_proxy_gets_its_own_credentials_and_never_the_providers(server, tunnel
     ask(server, model(server, params={"extra_headers": {"X-Api-Key": KEY}}))
     assert "Proxy-Authorization: Basic bWU6cHc=" in tunnels[0]
     assert KEY not in "".join(tunnels)
+
+
+def test_a_proxy_that_cannot_be_used_stops_the_model(server, tunnels, monkeypatch):
+    assert "the proxy refused to connect: HTTP 407" in ask(server, model(server)).stopped
+    monkeypatch.setenv("HTTPS_PROXY", server.url.replace("https", "socks5"))
+    assert "only HTTP proxies" in ask(server, model(server)).stopped
+    assert len(tunnels) == 1
+
+
+def test_a_long_header_does_not_lose_the_reply(server):
+    server.answer = lambda request: Response(completion("x").body, 200, {"Link": "a" * 20_000})
+    assert ask(server, model(server)).error_count == 0
+
+
+@pytest.mark.parametrize(
+    "params", [{"extra_body": {"since": date(2020, 1, 1)}}, {"extra_headers": {"a\nb": "c"}}]
+)
+def test_settings_that_cannot_be_sent_stop_the_model(server, params):
+    assert "cannot use" in ask(server, model(server, params=params)).stopped
 
 
 def test_certificates_are_checked_against_the_named_authority(server, monkeypatch, tmp_path):
