@@ -106,4 +106,10 @@ def load_evaluation(
         return tool_evaluation(document, options)
     from pytest_paperlab.prompts.evaluation import prompt_evaluation
 
+    path = document.path
+    twin = path.with_suffix(".yml" if path.suffix.lower() == ".yaml" else ".yaml")
+    if twin.is_file() and recognise(twin)[0] is Format.RUN and not twin.samefile(path):
+        problem = f"would share its results folder and snapshot with {twin.name}"
+        raise document.error([Violation(problem, "rename one of them")])
+
     return prompt_evaluation(document, options, data, recorded=kind is Format.RECORD)

@@ -245,3 +245,12 @@ def test_cells_go_in_once_as_they_are(template, filled):
 def test_doubling_braces_makes_any_text_literal(text, cell):
     escaped = text.replace("{", "{{").replace("}", "}}")
     assert Template(f"{escaped}{{a}}{escaped}").fill({"a": [cell]}, 0) == text + cell + text
+
+
+def test_two_files_of_one_stem_may_not_overwrite_each_others_results(tmp_path):
+    (path := tmp_path / "run.yaml").write_text(SHORT)
+    (tmp_path / "run.yml").write_text("steps: []")
+    load_evaluation(*recognise(path), RunOptions())
+    (tmp_path / "run.yml").write_text(SHORT)
+    with pytest.raises(PaperlabError, match=r"share its results .* with run\.yml"):
+        load_evaluation(*recognise(path), RunOptions())
