@@ -45,6 +45,9 @@ async def measure(run: ModelRun) -> ModelResult:
 def _judge(evaluation: Evaluation, model: ModelResult, rows: Rows) -> None:
     options, snapshot = evaluation.options, evaluation.snapshot_path
     add_intervals(model.scores.values(), evaluation.statistics)
+    if options.shard and not (model.outcomes or model.stopped):
+        # There are more shards than rows.
+        return
     # A shard gives no verdict on scores, but a row that it failed to get is still an error.
     gates = [
         gate

@@ -85,10 +85,11 @@ def test_shards_put_together_replay_as_the_full_run(pytester, server):
         run_pytest(pytester, f"--paperlab-shard={shard}").assert_outcomes(passed=1, skipped=1)
         logs.append((pytester.path / "replies/m.jsonl").read_bytes())
         shutil.rmtree(pytester.path / "replies")
+    run_pytest(pytester, "--paperlab-shard=31/31").assert_outcomes(passed=1, skipped=1)
     assert Counter(request.prompt for request in server.requests) == {
         f"word{n}": 1 for n in range(30)
     }
-    (pytester.path / "replies").mkdir()
+    (pytester.path / "replies").mkdir(exist_ok=True)
     (pytester.path / "replies/m.jsonl").write_bytes(b"".join(logs))
 
     from pytest_paperlab import run
