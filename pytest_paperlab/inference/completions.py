@@ -43,13 +43,17 @@ def raise_inner_error(completion: Any) -> None:
 
 def error_detail(body: Any) -> str:
     """The provider's own words from an error body, with the code that classifies them."""
-    error = _field(body, "error", dict | str) or body
+    # Google wraps the error in a list.
+    first = body[0] if isinstance(body, list) and body else body
+    error = _field(first, "error", dict | str) or first
     message = error if isinstance(error, str) else _field(error, "message", str)
     if message is None:
         return json.dumps(body, ensure_ascii=False)
     # OpenRouter's own message is generic; the upstream provider's is in `metadata.raw`.
     upstream = _field(_field(error, "metadata", dict), "raw", str)
-    notes = (_field(error, "code", str), _field(error, "type", str), upstream)
+    details = _field(error, "details", list)
+    codes = (_field(error, "code", str), _field(error, "type", str))
+    notes = (*codes, upstream, details and json.dumps(details, ensure_ascii=False))
     extra = ", ".join(dict.fromkeys(note for note in notes if note))
     return f"{message} [{extra}]" if extra else message
 

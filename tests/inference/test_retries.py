@@ -20,6 +20,11 @@ def error(status, message="no", headers=None, **fields):
     return Response({"error": {"message": message, **fields}}, status, headers or {})
 
 
+def google_429(*quotas):
+    details = [{"violations": [{"quotaId": each} for each in quotas]}, {"retryDelay": "0.2s"}]
+    return Response([{"error": {"code": 429, "message": "Over quota", "details": details}}], 429)
+
+
 def drop(handler):
     pass
 
@@ -138,6 +143,11 @@ def test_retry_after_may_be_a_date_or_nonsense():
         (error(429, "Quota exceeded for metric: requests, limit: 0."), "quota_spent"),
         (error(429, "Rate limit exceeded: free-models-per-day"), "quota_spent"),
         (error(200, code=401), "key_refused"),
+        (error(400, "API key not valid. Please pass a valid API key."), "key_refused"),
+        (error(400, "You have reached your specified API usage limits."), "quota_spent"),
+        (error(403, "Budget limit exceeded"), "quota_spent"),
+        (error(429, "Rate limit reached on tokens per day (TPD): Limit 100000"), "quota_spent"),
+        (google_429("InputTokensPerModelPerMinute", "RequestsPerDayPerProject"), "quota_spent"),
     ],
 )
 def test_a_refused_key_or_spent_quota_stops_the_model_at_once(server, response, code):
@@ -145,6 +155,21 @@ def test_a_refused_key_or_spent_quota_stops_the_model_at_once(server, response, 
     result = measure(server, 100, gates=[{"metric": "error_rate", "max": 1}])
     assert (result.passed, result.error_code) == (False, code)
     assert len(server.requests) <= 4
+
+
+@pytest.mark.parametrize(
+    ("response", "wait"),
+    [
+        (error(429, "Over 20 requests per minute. Paid plans have no daily limit."), 0),
+        (error(402, "In-flight budget exhausted", {"Retry-After": "0.1"}), 0.1),
+        (error(498), 0),
+        (google_429("RequestsPerMinutePerProject"), 0.2),
+    ],
+)
+def test_a_passing_limit_is_waited_out(server, response, wait):
+    server.answer = lambda request: response if request.attempt == 1 else request.prompt
+    assert measure(server).error_count == 0
+    assert server.requests[1].at - server.requests[0].at >= wait
 
 
 def test_a_stop_wakes_requests_that_are_waiting(server):
@@ -159,6 +184,8 @@ def test_a_stop_wakes_requests_that_are_waiting(server):
     ("response", "said"),
     [
         (error(400, "context too long"), "HTTP 400: context too long"),
+        (error(400, "bad input: 'Ann earns $5 per day'"), "bad input"),
+        (error(403, "Request blocked: prompt injection patterns detected"), "blocked"),
         (error(403, "Your input was flagged by moderation"), "flagged"),
         (Response({"detail": [{"msg": "bad field"}]}, 422), "bad field"),
         (Response(status=307, headers={"Location": "/elsewhere"}), "redirect to /elsewhere"),
