@@ -7,6 +7,16 @@ from typing import Any
 from pytest_paperlab.inference.failures import http_failure
 from pytest_paperlab.inference.messages import Failure, Reply, RequestFailed
 
+# The server gave up part of the way: the text is not the model's whole answer.
+_BROKEN_OFF = {
+    "error",
+    "ERROR",
+    "abort",
+    "aborted",
+    "network_error",
+    "insufficient_system_resource",
+}
+
 
 def reply_from(completion: Any) -> Reply:
     """Raises RequestFailed for an error inside a 200, or for anything that is no completion."""
@@ -33,7 +43,9 @@ def raise_inner_error(completion: Any) -> None:
     choices = _field(completion, "choices", list)
     choice = choices[0] if choices else None
     error = _field(completion, "error", dict | str) or _field(choice, "error", dict | str)
-    if error or _field(choice, "finish_reason", str) == "error":
+    # LiteLLM turns each of these reasons into "stop", and keeps the provider's own aside.
+    native = _field(_field(choice, "provider_specific_fields", dict), "native_finish_reason", str)
+    if error or {native, _field(choice, "finish_reason", str)} & _BROKEN_OFF:
         code = str(_field(error, "code", int | str))
         status = int(code) if code.isdecimal() and len(code) == 3 and code >= "400" else 502
         detail = error_detail({"error": error or "the reply ended in an error"})

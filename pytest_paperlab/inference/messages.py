@@ -12,7 +12,9 @@ from pytest_paperlab.text import one_line
 #: A chat message in OpenAI's format.
 Message = Mapping[str, Any]
 
-_CUT_SHORT = frozenset({"length", "content_filter", "max_tokens", "max_output_tokens"})
+_CUT_SHORT = frozenset(
+    {"length", "model_length", "content_filter", "max_tokens", "max_output_tokens"}
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,6 +69,8 @@ TRANSIENT = [
     error(200, code=502),
     Response({"choices": []}),
     Response({"choices": [{"message": {"content": "half"}, "finish_reason": "error"}]}),
+    completion("half", "abort"),
+    completion("half", "insufficient_system_resource"),
     Response(b"<html>Bad gateway</html>"),
     Response(b"[" * 100_000),
 ]
@@ -80,13 +82,10 @@ def measure(server, count=1, force_litellm=False, **changes):
 
 @pytest.mark.parametrize("force_litellm", [False, True], ids=["direct", "litellm"])
 def test_a_third_of_first_tries_fail_and_no_row_is_lost(server, force_litellm):
-    faults = [each for each in TRANSIENT if not force_litellm or each is not TRANSIENT[9]]
-
     def flaky(request):
         row = int(request.prompt[4:])
-        return (
-            faults[row // 3 % len(faults)] if row % 3 == 0 == request.attempt - 1 else f"word{row}"
-        )
+        fails = row % 3 == 0 and request.attempt == 1
+        return TRANSIENT[row // 3 % len(TRANSIENT)] if fails else f"word{row}"
 
     server.answer = flaky
     result = measure(server, 72, force_litellm)
