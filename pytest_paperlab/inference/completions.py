@@ -1,7 +1,6 @@
 """Reads OpenAI's chat completion format, which LiteLLM also answers in."""
 
 import json
-import math
 from typing import Any
 
 from pytest_paperlab.inference.failures import http_failure
@@ -26,15 +25,16 @@ def reply_from(completion: Any) -> Reply:
     if message is None:
         raise RequestFailed("HTTP 200 with no choices in the reply", Failure.TRANSIENT)
     usage = _field(completion, "usage", dict)
-    cost = _field(usage, "cost", int | float)
+    # LiteLLM and some servers report absent usage as zeros, which would pass for a free reply.
+    input_tokens = _count(usage, "prompt_tokens") or None
     return Reply(
         text=_text(message.get("content")) or _field(message, "refusal", str) or "",
         finish_reason=_field(choices[0], "finish_reason", str),
-        input_tokens=_count(usage, "prompt_tokens"),
-        output_tokens=_count(usage, "completion_tokens"),
+        input_tokens=input_tokens,
+        output_tokens=input_tokens and _output_tokens(usage, input_tokens),
         cached_tokens=_count(_field(usage, "prompt_tokens_details", dict), "cached_tokens"),
         model_version=_field(completion, "model", str),
-        cost_usd=cost if cost is not None and 0 <= cost < math.inf else None,
+        cost_usd=_cost(usage),
     )
 
 
@@ -78,6 +78,21 @@ def _field(value: Any, name: str, kind: Any) -> Any:
 def _count(usage: Any, name: str) -> int | None:
     count: int | None = _field(usage, name, int)
     return count if count is not None and 0 <= count < 2**53 else None
+
+
+def _output_tokens(usage: Any, input_tokens: int) -> int | None:
+    count, total = _count(usage, "completion_tokens"), _count(usage, "total_tokens") or 0
+    # Google and xAI bill reasoning as output, but count it in the total only.
+    return None if count is None else max(count, total - input_tokens)
+
+
+def _cost(usage: Any) -> float | None:
+    parts = [_field(usage, "cost", int | float)]
+    if _field(usage, "is_byok", bool):
+        # With the customer's own provider key, OpenRouter's `cost` is only its fee.
+        details = _field(usage, "cost_details", dict)
+        parts.append(_field(details, "upstream_inference_cost", int | float))
+    return sum(parts) if all(part is not None and 0 <= part < 2**53 for part in parts) else None
 
 
 def _text(content: Any) -> str | None:

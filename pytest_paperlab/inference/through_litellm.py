@@ -102,11 +102,7 @@ class LiteLLMBackend(Backend):
             response = await _litellm().acompletion(self._model.id, messages, **arguments)
         except Exception as error:
             raise self._failure(error) from None
-        reply = reply_from(response.model_dump(warnings=False))
-        if not reply.input_tokens:
-            # LiteLLM reports absent usage as zeros, which would pass for a free reply.
-            reply.input_tokens = reply.output_tokens = None
-        return reply
+        return reply_from(response.model_dump(warnings=False))
 
     def _failure(self, error: Exception) -> RequestFailed:
         detail = str(error).partition("\nTraceback (most recent call last)")[0]

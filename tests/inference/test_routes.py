@@ -7,6 +7,7 @@ import pytest
 import trustme
 
 from pytest_paperlab import Model, run
+from pytest_paperlab.inference.completions import reply_from
 from pytest_paperlab.inference.prices import price_of
 from pytest_paperlab.inference.providers import PROVIDERS, direct_backend
 
@@ -219,6 +220,21 @@ def test_a_reply_without_usage_has_an_unknown_cost(server, force_litellm):
     result = run(config(server, **changes), data=rows(1), force_litellm=force_litellm)
     assert result.models["gpt-4o-mini"].cost_usd is None
     assert not result.passed
+
+
+@pytest.mark.parametrize(
+    ("usage", "output_tokens", "cost"),
+    [
+        ({"prompt_tokens": 0, "completion_tokens": 0}, None, None),
+        ({"prompt_tokens": 5, "completion_tokens": 1, "total_tokens": 66}, 61, None),
+        ({"cost": 2, "cost_details": {"upstream_inference_cost": 2}}, None, 2),
+        ({"cost": 1, "is_byok": True, "cost_details": {"upstream_inference_cost": 20}}, None, 21),
+        ({"cost": 0, "is_byok": True}, None, None),
+    ],
+)
+def test_usage_counts_all_that_is_billed(usage, output_tokens, cost):
+    reply = reply_from(completion("x", usage=usage).body)
+    assert (reply.output_tokens, reply.cost_usd) == (output_tokens, cost)
 
 
 @pytest.fixture
