@@ -32,7 +32,10 @@ def show_progress(config: pytest.Config, folder: Path) -> None:
         return
     stream = os.fdopen(descriptor, "w", encoding=sys.stdout.encoding, errors="replace")
     # With capture off or live logs, others write to the terminal at any moment.
-    alone = config.option.capture != "no" and not config.getoption("log_cli_level", None)
+    logs = config.pluginmanager.has_plugin("logging") and (
+        config.getoption("log_cli_level") or config.getini("log_cli")
+    )
+    alone = config.getoption("capture", "no") != "no" and not logs
     live = alone and stream.isatty() and os.environ.get("TERM") != "dumb"
     config.pluginmanager.register(ProgressDisplay(Noticeboard(folder), stream, live))
 

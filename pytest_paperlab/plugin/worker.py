@@ -16,6 +16,7 @@ from pytest_paperlab.plugin.noticeboard import Noticeboard
 from pytest_paperlab.plugin.store import Store
 
 _OUR_FIXTURES = ("paperlab_model", "paperlab_case")
+_HERE = Path(__file__).parent
 
 
 class Verdict(pytest.fail.Exception):  # type: ignore[name-defined,misc]
@@ -96,11 +97,16 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if call.excinfo is not None and isinstance(call.excinfo.value, Verdict):
-            report.longrepr = call.excinfo.value.msg
+        error = call.excinfo and call.excinfo.value
+        # The place to show is the user's test, not our source.
+        path, line = str(item.path), (item.location[1] or 0) + 1
+        if isinstance(error, Verdict) and (crash := getattr(report.longrepr, "reprcrash", None)):
+            crash.path, crash.lineno, crash.message = path, line, error.msg
+        elif isinstance(report.longrepr, tuple) and Path(report.longrepr[0]).parent == _HERE:
+            report.longrepr = (path, line, report.longrepr[2])
         return report
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

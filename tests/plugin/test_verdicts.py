@@ -41,7 +41,8 @@ def test_errors_fail_by_default_and_the_hint_resumes(pytester, server):
     server.answer = lambda request: refused if request.prompt == "word3" else request.prompt
     write_suite(pytester.path, server, metrics=[{"name": "exact_match", "count_failed": False}])
 
-    failed = run_pytest(pytester)
+    failed = run_pytest(pytester, "--tb=line")
+    failed.stdout.fnmatch_lines(["*run.yaml:1: m: error_rate 0.167 > max 0 (*)"])
     assert failed.cases["test_model[m]"].message.startswith("m: error_rate 0.167 > max 0")
     assert "5/6" in failed.summary
     failed.stdout.fnmatch_lines(["*HTTP 400: too long*", "*--paperlab-cache=reuse"])
@@ -126,9 +127,10 @@ def test_hostile_replies_stay_text(pytester, server, workers):
     assert saved["runs"]["m"][0]["output"] == hostile * 2000
 
 
-def test_properties_can_be_left_out(pytester, server):
+def test_properties_and_other_plugins_can_be_left_out(pytester, server):
+    bare = [f"-pno:{name}" for name in ("xdist", "cacheprovider", "capture", "logging")]
     write_suite(pytester.path, server)
-    result = run_pytest(pytester, "-o", "paperlab_junit_properties=false", "-W", "error")
+    result = run_pytest(pytester, "-o", "paperlab_junit_properties=false", "-W", "error", *bare)
     result.assert_outcomes(passed=2)
     assert result.cases["test_model[m]"].properties == {}
 
