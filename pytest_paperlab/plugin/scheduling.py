@@ -20,7 +20,7 @@ def give_each_model_a_worker(config: pytest.Config, ids: Sequence[str]) -> bool:
         return False
     session: Any = config.pluginmanager.get_plugin("dsession")
     if type(session.sched) is LoadScheduling:
-        scheduler = ModelScheduling(config)
+        scheduler = ModelScheduling(config, session.log)
         for node in session.sched.nodes:
             scheduler.add_node(node)
         session.sched = scheduler

@@ -45,6 +45,7 @@ def test_eight_models_get_a_worker_each_among_hundreds_of_tests(pytester, server
     result = run_pytest(pytester, "-n", "8")
 
     result.assert_outcomes(passed=310)
+    assert result.errlines == []
     assert len({result.cases[f"test_model[m{n}]"].properties["worker"] for n in range(8)}) == 8
     assert len(server.requests) == 8
 
