@@ -15,9 +15,13 @@ from pytest_paperlab.text import printable
 def add_properties(item: pytest.Item, properties: Mapping[str, Any]) -> None:
     """Text goes in as it is and all else as JSON: only plain values reach xdist's controller."""
     if item.config.getini(JUNIT_PROPERTIES):
-        for name, value in properties.items():
-            text = value if isinstance(value, str) else json.dumps(value)
-            item.user_properties.append((printable(name), printable(text)))
+        added = {
+            printable(name): printable(value if isinstance(value, str) else json.dumps(value))
+            for name, value in properties.items()
+        }
+        # A test that is run again still has those of its last try.
+        kept = [each for each in item.user_properties if each[0] not in added]
+        item.user_properties[:] = [*kept, *added.items()]
 
 
 def model_properties(model: ModelResult) -> dict[str, Any]:
