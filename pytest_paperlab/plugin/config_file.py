@@ -68,7 +68,14 @@ class ConfigFile(pytest.Module):
     def run(self) -> "FileRun":
         from pytest_paperlab.plugin.file_run import FileRun
 
-        return FileRun(self, self._tests, self.take_evaluation)
+        # pytest 8 collects a file anew for each argument that names it; they share one run.
+        parents = dict.fromkeys(item.parent for item in self.session.items)
+        files = [
+            each for each in parents if isinstance(each, ConfigFile) and each.path == self.path
+        ]
+        if files[0] is not self:
+            return files[0].run
+        return FileRun(self, [test for each in files for test in each._tests], self.take_evaluation)
 
 
 def _module(tests: Iterable[Callable[..., None]], evaluation: Evaluation) -> ModuleType:

@@ -30,7 +30,7 @@ class FileRun:
         self._file = file
         self._take_evaluation = take_evaluation
         self._worker = Worker.of(file.config)
-        self._items = [item for item in file.session.items if item.parent is file]
+        self._items = [item for item in file.session.items if item in self._variants]
         self._latest = self._items[0]
         #: By variant: each value of a parametrized fixture is an evaluation of its own.
         self._boards: dict[str, Board] = {}
@@ -84,7 +84,7 @@ class FileRun:
         """The models whose tests will run; or all, for a comparison that is selected alone."""
         alike = [each for each in self._items if self._variants[each] == variant]
         if any(LABEL in _params(each) for each in alike):
-            return [label for each in alike if (label := _model_asked(each))]
+            return list(dict.fromkeys(filter(None, map(_model_asked, alike))))
         compares = any(
             each.name.startswith("test_comparison") and _will_run(each) for each in alike
         )
@@ -112,12 +112,12 @@ def _variants(tests: Sequence[pytest.Item]) -> dict[pytest.Item, str]:
 
     pytest's own indices will not do: for a direct parameter they count the models too.
     """
-    seen: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+    seen: defaultdict[object, dict[int, int]] = defaultdict(dict)
 
     def parts(test: pytest.Item) -> Iterator[str]:
         for name, value in sorted(_params(test).items()):
             if name != LABEL:
-                positions = seen[test.name.partition("[")[0], name]
+                positions = seen[test.parent, test.name.partition("[")[0], name]
                 yield f"{name}-{positions.setdefault(id(value), len(positions))}"
 
     return {test: ".".join(parts(test)) for test in tests}

@@ -123,9 +123,10 @@ def test_with_every_model_skipped_only_the_data_is_checked(pytester, server):
     assert result.summary.startswith("data: ")
 
 
-def test_the_comparison_alone_asks_every_model(pytester, server):
+def test_the_comparison_alone_asks_every_model_once(pytester, server):
     write_suite(pytester.path, server, models=[model(server, name) for name in "ab"])
-    result = run_pytest(pytester, "-k", "comparison")
+    result = run_pytest(pytester, "run.yaml", "run.yaml", "--keep-duplicates", "-k", "comparison")
+    assert result.stdout.str().count("paperlab: run.yaml") == 1
     assert result.cases["test_comparison"].json("comparison.exact_match.a vs b.difference") == 0
     assert len(server.requests) == 12
 
