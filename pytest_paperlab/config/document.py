@@ -1,5 +1,6 @@
 """A YAML file that remembers the line of each key, read within fixed limits."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,8 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 100
 
 _TAG = "tag:yaml.org,2002:"
+# In a line's indent, or after its dash or key.
+_NO_BREAK_SPACE = re.compile(rb"^[ -]*(?:\w+:)?\xc2\xa0", re.MULTILINE)
 
 
 class _Loader(yaml.CSafeLoader):
@@ -28,6 +31,8 @@ class Document:
     root: yaml.Node | None
     #: The code of every violation that does not name its own.
     code: str | None = None
+    #: Legal YAML that may well be the cause, if there is any violation.
+    suspects: tuple[Violation, ...] = ()
 
     @property
     def top_level_keys(self) -> set[str]:
@@ -65,24 +70,29 @@ class Document:
     def error(self, violations: Iterable[Violation]) -> ConfigError:
         located = (
             replace(each, line=each.line or self.line_of(each.at), code=each.code or self.code)
-            for each in violations
+            for each in (*violations, *self.suspects)
         )
         return ConfigError(self.path, located)
 
 
 def read_document(path: Path, code: str | None = None, max_bytes: int = MAX_BYTES) -> Document:
     """Parse a YAML file. Raises ConfigError if it is unreadable, malformed or past a limit."""
+    suspects: tuple[Violation, ...] = ()
     try:
         with path.open("rb") as file:
             source = file.read(max_bytes + 1)
+        if found := _NO_BREAK_SPACE.search(source):
+            remedy = "unless it is part of a text, retype it and any others as plain spaces"
+            line = source.count(b"\n", 0, found.start()) + 1
+            suspects = (Violation("has a no-break space", remedy, line=line),)
         problem = _past_limit(source, max_bytes)
         if problem is None:
-            return Document(path, yaml.compose(source, _Loader), code)
+            return Document(path, yaml.compose(source, _Loader), code, suspects)
     except OSError as error:
         problem = Violation(f"cannot be read: {error.strerror}")
     except yaml.YAMLError as error:
         problem = _syntax_violation(error)
-    raise ConfigError(path, [replace(problem, code=code)])
+    raise ConfigError(path, [replace(each, code=code) for each in (problem, *suspects)])
 
 
 def read_yaml(path: Path, code: str | None = None, max_bytes: int = MAX_BYTES) -> Any:
@@ -131,6 +141,8 @@ def _syntax_violation(error: Exception) -> Violation:
         problem = " ".join(part for part in (error.problem, error.context) if part)
         line = error.problem_mark.line + 1 if error.problem_mark else None
         remedy = "indent with spaces, and quote text that holds ': ' or starts with '{'"
+        if "escape" in problem or "hexdecimal" in problem:
+            remedy = "put text that holds a backslash in single quotes"
         return Violation(f"is not valid YAML: {problem}", remedy, line=line)
     if isinstance(error, yaml.reader.ReaderError):
         return Violation(f"is not valid YAML: {error.reason}", "save it as UTF-8 text")

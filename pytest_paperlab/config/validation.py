@@ -1,6 +1,6 @@
 """Closed pydantic models, and their errors put in the terms of the file."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, get_args
 
@@ -11,6 +11,14 @@ from pytest_paperlab.config.violations import Invalid, Location, Violation
 from pytest_paperlab.errors import suggest
 
 M = TypeVar("M", bound=BaseModel)
+
+#: By pydantic's type of error.
+_REMEDIES = {
+    "list_type": "put its entries in [ ], or each on a line that starts with '- '",
+    "string_type": "put it in quotes",
+    "float_parsing": "write a bare number, such as 0.9 for 90%",
+    "invalid_key": "within { } a comma ends a value, so write decimals with a point",
+}
 
 
 class Closed(BaseModel):
@@ -62,13 +70,18 @@ def violations_of(
         elif detail["type"] == "missing":
             yield Violation("required key is missing", "add it", at)
         elif detail["type"] in ("model_type", "dict_type"):
-            yield Violation("should be a mapping", "write it as 'key: value' lines", at)
+            keys = _keys_at(model, detail["loc"])
+            remedy = "write it as 'key: value' lines" + (
+                f", such as '{keys[0]}: ...'" if keys else ""
+            )
+            yield Violation("should be a mapping", remedy, at)
         else:
             message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
-            yield Violation(message[:1].lower() + message[1:], at=at)
+            remedy = _REMEDIES.get(detail["type"], "")
+            yield Violation(message[:1].lower() + message[1:], remedy, at)
 
 
-def _keys_at(model: type[BaseModel], location: list[str | int]) -> list[str]:
+def _keys_at(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     for index, part in enumerate(location):
         if isinstance(part, str) and part in fields:

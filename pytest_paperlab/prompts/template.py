@@ -51,6 +51,8 @@ class Prompt(Closed):
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: Any) -> Any:
+        if isinstance(value, dict) and list(value.values()) == [None] and "system" not in value:
+            raise Invalid(Violation("is read as a mapping, for its braces", "put it in quotes"))
         return {"user": value} if isinstance(value, str) else value
 
     @field_validator("user")
@@ -74,7 +76,7 @@ class Prompt(Closed):
     def violations(self, available: Collection[str], expected: str | None) -> Iterator[Violation]:
         used = [(role, name) for role, t in self._templates.items() for name in t.placeholders]
         if not used:
-            remedy = f"put one in, such as {{{next(iter(available))}}}"
+            remedy = f"put one in, with single braces, such as {{{next(iter(available))}}}"
             yield Violation("has no placeholder, so every row would ask the same", remedy)
         for role, name in used:
             if name == expected:

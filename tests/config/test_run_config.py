@@ -124,6 +124,28 @@ def test_a_mistake_is_named(load, changes, said):
     assert said in refusal(load, yaml.safe_dump(yaml.safe_load(SHORT) | changes))[0]
 
 
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("dataset:\n  path:\xa0data.csv", "has a no-break space"),
+        ("dataset:\n\xa0\xa0path: data.csv", "has a no-break space"),
+        ("seed:\xa04", "has a no-break space"),
+        ("dataset: data.csv", "such as 'path: ...'"),
+        ('dataset: {path: "C:\\Users\\data.csv"}', "single quotes"),
+        ("models: openai/a", "put its entries in [ ]"),
+        ("prompt: {text}", "put it in quotes"),
+        ("prompt:\n  user: {text}", "put it in quotes"),
+        ("prompt: '{{ text }}'", "single braces"),
+        ("gates: [{metric: accuracy, min: 90%}]", "0.9 for 90%"),
+        ("gates: [{metric: accuracy, min: 0,9}]", "decimals with a point"),
+    ],
+)
+def test_a_slip_in_yaml_gets_its_remedy(load, line, said):
+    kept = yaml.safe_load(SHORT)
+    kept.pop(line.partition(":")[0], None)
+    assert said in "\n".join(refusal(load, f"{line}\n{yaml.safe_dump(kept)}"))
+
+
 def test_names_and_labels_stay_as_written(load):
     evaluation = load("""\
 mapping: {input: 2020, expected: no}
