@@ -36,12 +36,13 @@ def open_session(
     if proxy and not proxy.lower().startswith(("http://", "https://")):
         raise OSError("only HTTP proxies work; name one, or list this host in NO_PROXY")
     tls = _tls_context(ca_bundle) if parts.scheme == "https" else True
-    host = URL(url).host
+    server = URL(url)
 
     async def add_headers(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        if request.url.host == host:
+        # Not after a redirect to elsewhere.
+        if (request.url.host, request.url.port) == (server.host, server.port):
             request.headers.update(headers)
         return await send(request)
 
