@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 
-from pytest_paperlab.inference.estimates import count_tokens, output_limit
+from pytest_paperlab.inference.estimates import BYTES_PER_TOKEN, count_tokens, output_limit
 from pytest_paperlab.inference.messages import Failure, Model, Reply, Request, RequestFailed
 from pytest_paperlab.inference.prices import Price
 from pytest_paperlab.inference.shared import SharedState
@@ -44,13 +44,24 @@ class Budget:
         return await self._spend(request, buy)
 
     async def _spend(self, request: Request, buy: Callable[[], Awaitable[Reply]]) -> Reply:
-        foreseen = self._price.of_tokens(count_tokens(request), self._output_limit)
+        input_tokens = count_tokens(request)
+        foreseen = self._price.of_tokens(input_tokens, self._output_limit)
         set_aside = max(foreseen, self._dearest or 0)
         await self._set_aside(set_aside)
         cost = 0.0
         try:
             reply = await buy()
-            cost = set_aside if reply.cost_usd is None else reply.cost_usd
+        except RequestFailed as failure:
+            # A provider bills for a reply that we gave up on, or lost on its way.
+            lost = failure.status is None and failure.kind is not Failure.FATAL
+            cost = set_aside if lost and failure.code != "unreachable" else 0.0
+            raise
+        else:
+            if reply.cost_usd is None:
+                output_tokens = len(reply.text or reply.raw or "") / BYTES_PER_TOKEN
+                cost = max(set_aside, self._price.of_tokens(input_tokens, output_tokens))
+            else:
+                cost = reply.cost_usd
             self._dearest = max(cost, self._dearest or 0)
             return reply
         finally:
@@ -58,10 +69,12 @@ class Budget:
             self._shared.update("committed", lambda committed: committed + cost - set_aside)
 
     async def _set_aside(self, amount: float) -> None:
-        # What others have set aside may come back, unless their worker has died.
-        give_up_at = time.monotonic() + self._patience
+        # What others have set aside may come back, unless their worker has died: then all is still.
+        seen, give_up_at = -1.0, math.inf
         while amount and not self._commit(amount):
             spent = self._shared.update("spent", float)
+            if spent != seen:
+                seen, give_up_at = spent, time.monotonic() + self._patience
             if spent + amount > self._limit + _ROUNDING or time.monotonic() > give_up_at:
                 message = (
                     f"the limit of ${self._limit:g} set by --paperlab-max-cost leaves no room "

@@ -148,7 +148,7 @@ class Client:
                 return
             try:
                 if self._shared.max_cost is not None and self.backend.billed:
-                    patience = self._retry.timeout
+                    patience = self._retry.timeout + self._retry.max_delay
                     self._budget = Budget(self.model, self._price, self._shared, patience)
                 await self.backend.start()
             except RequestFailed as failure:
@@ -159,15 +159,21 @@ class Client:
         if not self._started:
             await self._start()
         attempts = 0
+
+        async def attempt() -> Reply:
+            nonlocal attempts
+            # After any wait for the budget, or those who waited would all start at once.
+            await self._wait(None)
+            attempts += 1
+            return await self._attempt(request)
+
         try:
             while True:
-                await self._wait(None)
-                attempts += 1
                 try:
-                    if self._budget is None:
-                        reply = await self._attempt(request)
+                    if self._budget is None or self.stopped:
+                        reply = await attempt()
                     else:
-                        reply = await self._budget.spend(request, lambda: self._attempt(request))
+                        reply = await self._budget.spend(request, attempt)
                 except RequestFailed as failure:
                     await self._wait(self._delay_after(failure, attempts, request))
                 else:
