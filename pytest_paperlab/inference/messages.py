@@ -40,6 +40,10 @@ class Model:
     def name(self) -> str:
         return self.id.partition("/")[2]
 
+    @property
+    def is_free_on_openrouter(self) -> bool:
+        return self.provider == "openrouter" and self.id.endswith(":free")
+
 
 @dataclass(slots=True)
 class Request:

@@ -11,7 +11,7 @@ def requests_per_minute(model: Model) -> float | None:
     """The model's own limit, else that of its provider's free tier."""
     if model.requests_per_minute is not None:
         return model.requests_per_minute
-    if model.provider == "openrouter" and model.name.endswith(":free"):
+    if model.is_free_on_openrouter:
         return 20
     if model.provider == "gemini":
         return 5 if "pro" in model.name else 10
@@ -24,7 +24,8 @@ class Pacer:
     def __init__(self, model: Model, endpoint: str, shared: SharedState) -> None:
         rate = requests_per_minute(model)
         self._interval = 60 / rate if rate else 0.0
-        self._name = f"pace {model.id} {endpoint}"
+        # OpenRouter counts all of an account's free models against one limit.
+        self._name = f"pace {'free' if model.is_free_on_openrouter else model.id} {endpoint}"
         self._shared = shared
         self._held_until = 0.0
         # One turn is booked at a time, so that a hold also delays those who are queueing.
@@ -39,10 +40,13 @@ class Pacer:
             await self._wait_out_hold()
             return
         async with self._queue:
-            await self._wait_out_hold()
-            booked = self._shared.update(self._name, self._book)
-            await asyncio.sleep(booked - self._interval - time.time())
-            await self._wait_out_hold()
+            # A turn that a hold has overtaken is void, as the first one after it is free to book.
+            while True:
+                await self._wait_out_hold()
+                booked = self._shared.update(self._name, self._book)
+                await asyncio.sleep(booked - self._interval - time.time())
+                if self._held_until <= time.time():
+                    return
 
     def hold(self, seconds: float) -> None:
         """Start nothing for this long, as the provider has asked."""

@@ -34,7 +34,7 @@ def price_of(model: Model) -> Price | None:
     """None if the price is not known."""
     if model.price is not None:
         return Price(model.price[0] / 1e6, model.price[1] / 1e6, model.price[0] / 1e6)
-    if model.provider == "local" or (model.provider == "openrouter" and model.id.endswith(":free")):
+    if model.provider == "local" or model.is_free_on_openrouter:
         return Price(0, 0, 0)
     if model.provider == "python":
         return None

@@ -51,3 +51,16 @@ def test_lost_replies_and_those_without_usage_count_against_the_limit(server, an
     server.answer = lambda request: answer
     assert spend(server, 20, 0.35, max_tokens=max_tokens).error_code == "max_cost_reached"
     assert len(server.requests) == 3
+
+
+def test_the_pace_is_kept_after_a_hold(server):
+    throttled = Response(status=429, headers={"Retry-After": "0.3"})
+    server.answer = lambda request: throttled if len(server.requests) == 1 else "x"
+    run(config(server, models=[model(server, requests_per_minute=300)]), data=rows(2))
+    assert min(gaps(server)) > 0.1
+
+
+def test_openrouters_free_models_share_one_pace(server):
+    models = [model(server, id=f"openrouter/{n}:free", requests_per_minute=200) for n in "ab"]
+    run(config(server, models=models), data=rows(1))
+    assert gaps(server)[0] > 0.15
