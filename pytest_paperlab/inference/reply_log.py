@@ -146,11 +146,7 @@ class ReplyLog:
             mark = json_bytes(f'"model":{_encode(self._model_id)}')
             self._neighbours = {}
             for path in sorted(set(self.path.parent.glob("*.jsonl")) - {self.path}):
-                records = (record for record in _records(path) if record)
-                for other_key, _, other in records:
-                    if mark not in other:
-                        break
-                    self._neighbours[other_key] = other
+                self._neighbours |= {each[0]: each[2] for each in _records(path, mark) if each}
         line = self._neighbours.get(key)
         if line is not None and self._file is not None:
             self._append(line + b"\n")
@@ -163,11 +159,13 @@ class ReplyLog:
             file.writelines(latest[key] + b"\n" for key in sorted(latest))
 
 
-def _records(path: Path) -> Iterator[tuple[str, bytes, bytes] | None]:
+def _records(path: Path, holding: bytes = b"") -> Iterator[tuple[str, bytes, bytes] | None]:
     """Each record's key, run and text; None for one that is cut or damaged."""
     try:
         with path.open("rb") as file:
             for line in file:
+                if holding not in line:
+                    continue
                 # Joining a log whose last line was cut to another puts two records on one line.
                 before, *parts = line.split(_START)
                 if before.strip(b"\xef\xbb\xbf \r\n"):

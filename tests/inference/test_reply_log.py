@@ -133,6 +133,16 @@ def test_logs_survive_windows_line_ends_and_may_lie_side_by_side(suite, log):
     assert suite("replay")[0].passed
 
 
+def test_a_neighbouring_log_may_hold_several_models(suite, server, log):
+    suite(models=[model(server, "other", label="m")])
+    lines = log.read_bytes()
+    log.unlink()
+    suite()
+    log.with_name("all.jsonl").write_bytes(lines + log.read_bytes())
+    log.unlink()
+    assert suite("reuse")[1] == 0
+
+
 def test_a_newer_format_is_refused_and_left_alone(suite, log):
     suite()
     body = b'{"format":2,"key":"ab","run":"x"'
