@@ -36,6 +36,8 @@ _SAVED_FIELDS = (
 )
 # Quotes inside JSON strings are escaped, so this occurs only where a record starts.
 _START = b'{"format":'
+# A byte-order mark, white space, and the zeros that a power cut leaves.
+_BLANK = b"\xef\xbb\xbf \r\n\0"
 _HEAD = re.compile(rb'\{"format":(\d+),"key":"(\w+)","run":"([^"]*)"')
 _CHECKSUM = b',"crc":"%08x"}'
 _CHECKSUM_SIZE = len(_CHECKSUM % 0)
@@ -92,6 +94,13 @@ class ReplyLog:
                 self._file = self.path.open("a+b", buffering=0)
             with self._file as file:
                 if file.tell():
+                    file.seek(0)
+                    # Compacting would destroy it: a dataset, say, or a Git LFS pointer.
+                    if not self._lines and not _START.startswith(
+                        file.read(len(_START)).strip(_BLANK)
+                    ):
+                        remedy = "move it, or change cache.path or the model's label"
+                        raise PaperlabError(f"{self.path} is not a log of replies; {remedy}")
                     file.seek(-1, 2)
                     if file.read() != b"\n":
                         self._append(b"\n")
@@ -168,7 +177,7 @@ def _records(path: Path, holding: bytes = b"") -> Iterator[tuple[str, bytes, byt
                     continue
                 # Joining a log whose last line was cut to another puts two records on one line.
                 before, *parts = line.split(_START)
-                if before.strip(b"\xef\xbb\xbf \r\n"):
+                if before.strip(_BLANK):
                     yield None
                 yield from (_checked(_START + part.rstrip(), path) for part in parts)
     except OSError as error:

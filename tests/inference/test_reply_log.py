@@ -143,6 +143,13 @@ def test_a_neighbouring_log_may_hold_several_models(suite, server, log):
     assert suite("reuse")[1] == 0
 
 
+def test_a_file_that_is_no_log_is_left_alone(server, tmp_path):
+    (tmp_path / "m.jsonl").write_text(mine := '{"question": "mine"}')
+    with pytest.raises(PaperlabError, match="not a log of replies"):
+        run(write_suite(tmp_path, server, cache={"path": "."}))
+    assert (tmp_path / "m.jsonl").read_text() == mine
+
+
 def test_a_newer_format_is_refused_and_left_alone(suite, log):
     suite()
     body = b'{"format":2,"key":"ab","run":"x"'
