@@ -29,6 +29,11 @@ from pytest_paperlab.text import counted
 
 #: After this many requests in a row that never got a connection, the server is taken to be down.
 UNREACHABLE_LIMIT = 10
+#: Importing LiteLLM or torch starves the event loop, which would pass for other models' latency.
+#: So nothing is sent while a backend starts, unless that takes longer than this: a download.
+QUIET_START_S = 15
+
+_backends_starting: dict[object, float] = {}
 
 
 class Client:
@@ -70,11 +75,11 @@ class Client:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as cleanup:
-            await cleanup.enter_async_context(self._log.opened())
             cleanup.push_async_callback(self.backend.close)
             # A run that is sure to send learns of a missing key now, before it pays for anything.
             if self._mode == "refresh":
                 await self._start()
+            await cleanup.enter_async_context(self._log.opened())
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -146,6 +151,7 @@ class Client:
         async with self._starting:
             if self._started:
                 return
+            _backends_starting[self] = time.monotonic() + QUIET_START_S
             try:
                 if self._shared.max_cost is not None and self.backend.billed:
                     patience = self._retry.timeout + self._retry.max_delay
@@ -153,6 +159,8 @@ class Client:
                 await self.backend.start()
             except RequestFailed as failure:
                 self.stop(failure)
+            finally:
+                del _backends_starting[self]
             self._started = True
 
     async def _buy(self, request: Request) -> Reply:
@@ -162,6 +170,8 @@ class Client:
 
         async def attempt() -> Reply:
             nonlocal attempts
+            while _backends_starting and time.monotonic() < max(_backends_starting.values()):
+                await asyncio.sleep(0.005)
             # After any wait for the budget, or those who waited would all start at once.
             await self._wait(None)
             attempts += 1

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from pytest_paperlab.config.secrets import REDACTED, redact_settings, remember_s
 from pytest_paperlab.inference.completions import error_detail, reply_from
 from pytest_paperlab.inference.failures import http_failure, missing_key
 from pytest_paperlab.inference.messages import Backend, Failure, Reply, Request, RequestFailed
+from pytest_paperlab.threads import in_thread
 
 if TYPE_CHECKING:
     import aiohttp
@@ -54,6 +56,7 @@ class DirectBackend(Backend):
         if not self._key and self._key_required:
             raise missing_key(self._key_variable)
         remember_secret(self._key)
+        await in_thread(import_module, "pytest_paperlab.inference.http")
         from yarl import URL
 
         from pytest_paperlab.inference.http import open_session

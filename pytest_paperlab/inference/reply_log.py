@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from io import FileIO
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from pytest_paperlab.canonical import canonical_json, constant_json, json_bytes
 from pytest_paperlab.config.secrets import redact_settings, without_redacted
@@ -16,6 +16,7 @@ from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import make_output_folder, replacing, writing
 from pytest_paperlab.inference.messages import Model, Reply, Request
 from pytest_paperlab.inference.shared import locked
+from pytest_paperlab.threads import in_thread
 
 CacheMode = Literal["refresh", "reuse", "replay"]
 
@@ -82,14 +83,14 @@ class ReplyLog:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         if self.path is None or self._mode == "replay":
-            self.read()
+            await self._read_aside()
             yield
             return
         locks = self.path.parent / ".locks"
         make_output_folder(locks)
         # One writer at a time, so that compacting never drops another run's replies.
         async with locked(locks / self.path.name):
-            self.read()
+            await self._read_aside()
             with writing(self.path):
                 self._file = self.path.open("a+b", buffering=0)
             with self._file as file:
@@ -106,7 +107,13 @@ class ReplyLog:
                         self._append(b"\n")
                 yield
             if self._has_dead_lines or self.damaged_lines:
-                self._compact(self.path)
+                with replacing(self.path) as draft, draft.open("wb") as compacted:
+                    await in_thread(_write_latest, self.path, compacted)
+
+    async def _read_aside(self) -> None:
+        # On the loop, a long log would add to the latency of other models' replies.
+        if self.path is not None:
+            await in_thread(self.read)
 
     def read(self) -> None:
         if self.path is None or not self.path.exists():
@@ -161,11 +168,10 @@ class ReplyLog:
             self._append(line + b"\n")
         return line
 
-    @staticmethod
-    def _compact(path: Path) -> None:
-        latest = {record[0]: record[2] for record in _records(path) if record}
-        with replacing(path) as draft, draft.open("wb") as file:
-            file.writelines(latest[key] + b"\n" for key in sorted(latest))
+
+def _write_latest(path: Path, file: BinaryIO) -> None:
+    latest = {record[0]: record[2] for record in _records(path) if record}
+    file.writelines(latest[key] + b"\n" for key in sorted(latest))
 
 
 def _records(path: Path, holding: bytes = b"") -> Iterator[tuple[str, bytes, bytes] | None]:

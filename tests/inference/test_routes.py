@@ -1,3 +1,4 @@
+import asyncio
 import json
 import ssl
 import sys
@@ -6,7 +7,7 @@ from datetime import date
 import pytest
 import trustme
 
-from pytest_paperlab import Model, run
+from pytest_paperlab import Backend, Model, Reply, run
 from pytest_paperlab.inference.completions import reply_from
 from pytest_paperlab.inference.prices import price_of
 from pytest_paperlab.inference.providers import PROVIDERS, direct_backend
@@ -235,6 +236,24 @@ def test_a_reply_without_usage_has_an_unknown_cost(server, force_litellm):
 def test_usage_counts_all_that_is_billed(usage, output_tokens, cost):
     reply = reply_from(completion("x", usage=usage).body)
     assert (reply.output_tokens, reply.cost_usd) == (output_tokens, cost)
+
+
+def test_no_reply_is_timed_while_another_backend_starts(server):
+    class SlowToStart(Backend):
+        async def start(self):
+            await asyncio.sleep(0.2)
+            sent_meanwhile.extend(server.requests)
+
+        async def complete(self, request):
+            return Reply("x")
+
+    sent_meanwhile = []
+    result = run(
+        config(server, models=[model(server, "a"), model(server, "b")]),
+        data=rows(2),
+        backend=lambda model: SlowToStart() if model.label == "b" else None,
+    )
+    assert (sent_meanwhile, len(server.requests), result.passed) == ([], 2, True)
 
 
 @pytest.fixture
