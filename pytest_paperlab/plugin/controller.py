@@ -27,6 +27,7 @@ class Controller:
         self._shared_dir = path_option(config, "paperlab_shared_dir")
         self._has_remote_workers = False
         self._has_seen_tests = False
+        self._shows_progress = False
         #: Outcome and first line of the failure, by test ID.
         self._tests: dict[str, dict[str, str | None]] = {}
         self._summary: RunSummary | None = None
@@ -65,26 +66,21 @@ class Controller:
         if first and any("::test_model[" in each or "::test_candidate[" in each for each in ids):
             from pytest_paperlab.plugin.scheduling import give_each_model_a_worker
 
-            if give_each_model_a_worker(self._config, ids):
-                self._show_progress()
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if any(item.get_closest_marker("paperlab") for item in session.items):
-            self._show_progress()
-
-    def _show_progress(self) -> None:
-        from pytest_paperlab.plugin.progress import show_progress
-
-        show_progress(self._config, self.folder)
+            give_each_model_a_worker(self._config, ids)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed and report.nodeid.lower().endswith((".yaml", ".yml")):
             self._record(report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        is_ours = "paperlab" in report.keywords
+        if is_ours and not self._shows_progress:
+            from pytest_paperlab.plugin.progress import show_progress
+
+            self._shows_progress = True
+            show_progress(self._config, self.folder)
         # A crashed worker's report comes from xdist, in the phase "???".
-        is_ours = "paperlab" in report.keywords or str(report.when) == "???"
-        if is_ours and (report.when == "call" or not report.passed):
+        if (is_ours or str(report.when) == "???") and (report.when == "call" or not report.passed):
             self._record(report)
 
     def _record(self, report: pytest.CollectReport | pytest.TestReport) -> None:

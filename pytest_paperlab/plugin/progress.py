@@ -23,7 +23,7 @@ _BAR_WIDTH = 20
 
 
 def show_progress(config: pytest.Config, folder: Path) -> None:
-    if not config.pluginmanager.has_plugin("terminalreporter") or config.option.collectonly:
+    if not config.pluginmanager.has_plugin("terminalreporter"):
         return
     try:
         # pytest points the original descriptor elsewhere while a test runs.
@@ -89,15 +89,15 @@ class ProgressDisplay:
                     pause = PLAIN_LINE_S
 
     def _draw(self, models: list[dict[str, Any]]) -> None:
-        columns, height = shutil.get_terminal_size()
-        lines = [_bar(each)[: columns - 1] for each in models[: max(height - 2, 1)]]
+        lines = [_bar(each) for each in models[: max(shutil.get_terminal_size().lines - 2, 1)]]
         if not lines:
             self._erase()
             return
         # Scroll first, or the saved position would be off by the lines that scrolled away.
         make_room = "\x1bD" * len(lines) + f"\x1b[{len(lines)}A"
         below = "".join(f"\r\x1b[B{line}\x1b[K" for line in lines)
-        self._write(f"{make_room}\x1b7{below}\x1b[J\x1b8")
+        # With wrapping off, the terminal cuts long lines: it alone knows how wide they are.
+        self._write(f"{make_room}\x1b7\x1b[?7l{below}\x1b[J\x1b[?7h\x1b8")
         self._drawn = True
 
     def _erase(self) -> None:
@@ -113,7 +113,7 @@ class ProgressDisplay:
 
 def _plain(model: dict[str, Any]) -> str:
     done, total = model["done"], model["total"]
-    text = f"{one_line(model['title'], 60)}: {done:,}/{total:,} rows"
+    text = f"{one_line(model['title'][-60:])}: {done:,}/{total:,} rows"
     if not 0 < done < total:
         return text
     left = (time.time() - model["started"]) / done * (total - done)

@@ -11,20 +11,17 @@ _MODEL = re.compile(r"(?:^|\.ya?ml)::test_(?:model|candidate)\[", re.IGNORECASE)
 _COMPARISON = re.compile(r"(?:^|\.ya?ml)::test_comparison\b", re.IGNORECASE)
 
 
-def give_each_model_a_worker(config: pytest.Config, ids: Sequence[str]) -> bool:
+def give_each_model_a_worker(config: pytest.Config, ids: Sequence[str]) -> None:
     """Replace the default scheduler, if there are models. Call it before any test is dealt.
 
     xdist asks for a scheduler before anything is collected, too early to know whether to.
     """
-    if not any(map(_MODEL.search, ids)):
-        return False
     session: Any = config.pluginmanager.get_plugin("dsession")
-    if type(session.sched) is LoadScheduling:
+    if type(session.sched) is LoadScheduling and any(map(_MODEL.search, ids)):
         scheduler = ModelScheduling(config, session.log)
         for node in session.sched.nodes:
             scheduler.add_node(node)
         session.sched = scheduler
-    return True
 
 
 class ModelScheduling(LoadScheduling):  # type: ignore[misc]
