@@ -36,6 +36,8 @@ async def measure(run: ModelRun) -> ModelResult:
     model.replies_reused = sum(client.replies_reused for client in run.clients)
     unfinished = bool(model.stopped or model.error_count)
     model.resumable = unfinished and any(client.replies_saved for client in run.clients)
+    if evaluation.options.shard:
+        run.notes.append("a shard gives no verdict: only its errors were checked")
     model.warnings += [*run.notes, *(note for client in run.clients for note in client.notes)]
     # Off the loop, or the wait would be added to the latency of other models' replies.
     await in_thread(_judge, evaluation, model, rows)

@@ -83,7 +83,9 @@ def test_shards_put_together_replay_as_the_full_run(pytester, server):
     config = write_suite(pytester.path, server, rows(30, wrong=7), cache={"path": "replies"})
     logs = []
     for shard in ("1/2", "2/2"):
-        run_pytest(pytester, f"--paperlab-shard={shard}").assert_outcomes(passed=1, skipped=1)
+        result = run_pytest(pytester, f"--paperlab-shard={shard}")
+        result.assert_outcomes(passed=1, skipped=1)
+        assert "m: a shard gives no verdict" in result.summary
         logs.append((pytester.path / "replies/m.jsonl").read_bytes())
         shutil.rmtree(pytester.path / "replies")
     run_pytest(pytester, "--paperlab-shard=31/31").assert_outcomes(passed=1, skipped=1)
