@@ -27,7 +27,7 @@ from pytest_paperlab.prompts.config import AS_TEXT, RunConfig
 from pytest_paperlab.prompts.dataset import Dataset, load_dataset
 from pytest_paperlab.prompts.metrics import LlmJudge, Metric, Sample, available_metrics
 from pytest_paperlab.prompts.model_config import ModelConfig
-from pytest_paperlab.prompts.reproducibility import Origin, read_origin
+from pytest_paperlab.prompts.reproducibility import Origin, path_from, read_origin
 from pytest_paperlab.results.gate_config import column_violations
 from pytest_paperlab.threads import in_thread
 
@@ -62,7 +62,13 @@ class PromptEvaluation(Evaluation):
     @cached_property
     def resolved_config(self) -> dict[str, Any]:
         """With every default written out, and no credential."""
-        return self.config.model_dump(mode="json", fallback=repr)
+        resolved = self.config.model_dump(mode="json", fallback=repr)
+        if isinstance(self.data, Path):
+            path = path_from(self.source.parent, self.data)
+            resolved["dataset"] = (resolved["dataset"] or {}) | {"path": path}
+        elif self.data is not None:
+            resolved["dataset"] = None
+        return resolved
 
     def prepare(self) -> "Rows":
         return self._rows

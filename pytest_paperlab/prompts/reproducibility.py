@@ -34,12 +34,15 @@ def read_origin(document: Document) -> Origin:
     return Origin(source.resolve(), data.get("sha256") if isinstance(data, dict) else None)
 
 
-def write_reproducibility(folder: Path, source: Path, record: dict[str, Any]) -> None:
+def path_from(folder: Path, path: Path) -> str:
     try:
-        relative = Path(os.path.relpath(source.resolve(), folder.resolve()))
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     except ValueError:
         # On another Windows drive.
-        relative = source.resolve()
-    head = {"pytest_paperlab": __version__, "format": FORMAT, "source": relative.as_posix()}
+        return path.resolve().as_posix()
+
+
+def write_reproducibility(folder: Path, source: Path, record: dict[str, Any]) -> None:
+    head = {"pytest_paperlab": __version__, "format": FORMAT, "source": path_from(folder, source)}
     text = yaml.safe_dump(head | record, sort_keys=False, allow_unicode=True)
     write_text(folder / "run.yaml", text)

@@ -170,3 +170,10 @@ def test_a_forked_process_can_run_too(server):
     child.start()
     child.join(30)
     assert (child.exitcode, len(server.requests)) == (0, 2)
+
+
+def test_the_reproducibility_file_names_the_data_that_was_passed(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    other = write_suite(tmp_path / "other", server, rows(2)).with_name("data.csv")
+    first = run(write_suite(tmp_path / "evals", server), data=other)
+    assert len(run(first.output_dir / "run.yaml").rows) == 2
