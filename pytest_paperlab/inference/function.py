@@ -1,5 +1,6 @@
 """``python/<module>:<function>``: the user's own application as the model."""
 
+import asyncio
 import importlib
 import inspect
 import sys
@@ -22,6 +23,8 @@ from pytest_paperlab.inference.messages import (
 from pytest_paperlab.threads import in_thread
 
 _importing = threading.Lock()
+#: The folders that applications were loaded from, and whether it was we who put each on the path.
+_suites: dict[Path, bool] = {}
 
 
 class FunctionBackend(Backend):
@@ -44,62 +47,69 @@ class FunctionBackend(Backend):
             if inspect.iscoroutinefunction(self._function):
                 text = self._function(messages)
             else:
-                text = await in_thread(self._function, messages)
+                text = await in_thread(_call, self._function, messages)
             if inspect.isawaitable(text):
                 text = await text
         except RequestFailed:
             raise
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            # A task of the application's own may have been cancelled, rather than this one.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
             raise RequestFailed(f"{self._model.name} raised {_describe(error)}") from None
         if not isinstance(text, str):
             raise RequestFailed(f"{self._model.name} returned {type(text).__name__}, not str")
         return Reply(str(text))
 
 
+def _call(function: Callable[..., Any], messages: object) -> Any:
+    try:
+        return function(messages)
+    except StopIteration as error:
+        # A future cannot hold it, and would never end.
+        raise RuntimeError(_describe(error)) from None
+
+
 def _load(target: str, folder: Path) -> Callable[..., Any]:
     module_name, _, attribute = target.partition(":")
-    top, place = module_name.partition(".")[0], str(folder.resolve())
     with _importing:
-        importlib.invalidate_caches()
-        spec = PathFinder.find_spec(top, [place])
-        loaded_from = getattr(sys.modules.get(top), "__file__", None)
-        # Two suites may each have an `app.py`; neither may be scored as the other.
-        if spec and spec.origin and loaded_from and not Path(loaded_from).samefile(spec.origin):
-            if top in sys.stdlib_module_names:
-                raise ImportError(f"{spec.origin} has the name of a standard module; rename it")
-            _forget(top)
-        for name in _neighbours_shadowed_by(place):
-            _forget(name)
-        # It stays first on the path, for what the function imports when it is called.
-        sys.path[:] = [place, *(entry for entry in sys.path if entry != place)]
-        _suite_folders.add(place)
+        _enter(folder.resolve(), module_name.partition(".")[0])
         function = reduce(getattr, attribute.split("."), importlib.import_module(module_name))
     if not callable(function):
         raise TypeError(f"{attribute} is not a function")
     return function
 
 
-_suite_folders: set[str] = set()
-
-
-def _neighbours_shadowed_by(place: str) -> list[str]:
-    """Modules that an earlier suite's folder supplied, and that this folder has too."""
-    earlier = _suite_folders - {place}
-    return [
-        name
-        for name, module in list(sys.modules.items())
-        if earlier
-        and name != "conftest"
-        and "." not in name
-        and (file := vars(module).get("__file__"))
-        and str(Path(file).parents[Path(file).stem == "__init__"]) in earlier
-        and PathFinder.find_spec(name, [place])
-    ]
-
-
-def _forget(package: str) -> None:
-    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+def _enter(folder: Path, top: str) -> None:
+    """Have imports look in this suite's folder, and not find an earlier suite's code instead."""
+    importlib.invalidate_caches()
+    own = PathFinder.find_spec(top, [str(folder)])
+    if own and own.origin and top in sys.stdlib_module_names:
+        raise ImportError(f"{own.origin} has the name of a standard module; rename it")
+    here = {entry.stem for entry in folder.iterdir() if entry.suffix in ("", ".py")} - {"conftest"}
+    stale = set()
+    for name, module in list(sys.modules.items()):
+        package = name.partition(".")[0]
+        if (package == top or package in here) and (home := _home(name, module)):
+            shadowed = package in here and home in _suites
+            replaced = package == top and (_suites.get(home) or (own and own.origin))
+            if home != folder and (shadowed or replaced):
+                stale.add(package)
+    for name in [name for name in sys.modules if name.partition(".")[0] in stale]:
         del sys.modules[name]
+    _suites.setdefault(folder, str(folder) not in sys.path)
+    leaving = {str(folder), *(str(suite) for suite, is_ours in _suites.items() if is_ours)}
+    # It stays first on the path, for what the function imports when it is called.
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry not in leaving)]
+
+
+def _home(name: str, module: object) -> Path | None:
+    """The entry of the path that a module was found under."""
+    if not isinstance(file := inspect.getattr_static(module, "__file__", None), str):
+        return None
+    path = Path(file)
+    depth = name.count(".") + (path.stem == "__init__")
+    return path.parents[depth].resolve() if depth < len(path.parents) else None
 
 
 def _describe(error: BaseException) -> str:

@@ -260,10 +260,13 @@ def test_no_reply_is_timed_while_another_backend_starts(server):
 def app(tmp_path, server, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path[:])
 
-    def run_app(source, folder="suite", **arguments):
-        models = [{"id": "python/my_app:answer", "label": "m"}]
+    def run_app(source, folder="suite", module="my_app", **arguments):
+        models = [{"id": f"python/{module}:answer", "label": "m"}]
         path = write_suite(tmp_path / folder, server, rows(2), models=models)
-        path.with_name("my_app.py").write_text(source)
+        if source is not None:
+            file = path.parent / f"{module.replace('.', '/')}.py"
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(source)
         return run(path, **arguments).models["m"]
 
     return run_app
@@ -279,9 +282,19 @@ def test_each_suite_runs_its_own_application_and_always_runs_it(app, tmp_path):
     assert (replayed.scores["exact_match"].value, replayed.requests_sent) == (0, 2)
 
 
+@pytest.mark.parametrize("module", ["my_app", "my_package.app"])
+def test_an_earlier_suites_application_never_stands_in(app, module):
+    for folder in "ab":
+        result = app(f"def answer(messages): return {folder!r}", folder, module)
+        assert result.outcomes[0].output == folder
+    assert "No module named 'my_" in app(None, "c", module).stopped
+
+
 @pytest.mark.parametrize(
     ("source", "said"),
     [
+        ("def answer(m): return next(iter([]))", "StopIteration: (my_app.py:1)"),
+        ("import asyncio\nasync def answer(m): raise asyncio.CancelledError", "raised Cancelled"),
         ("def answer(m): return 1 / 0", "raised ZeroDivisionError: division by zero (my_app.py:1)"),
         ("async def answer(m): raise SystemExit(3)", "raised SystemExit"),
         ("def answer(m): pass", "returned NoneType, not str"),
