@@ -1,5 +1,6 @@
 """Keeps credentials out of messages, reports and logs."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,13 +10,17 @@ REDACTED = "<redacted>"
 # A shorter value is a placeholder ("none", "EMPTY"); masking it would garble ordinary words.
 _SHORTEST_SECRET = 6
 _CREDENTIAL_NAME = re.compile(
-    r"(?:^|_)(?:api_?key|access_key(?:_id)?|private_key|secret_key|subscription_key|secret"
+    r"(?:^|_)(?:api_?key|access_key(?:_id)?|private_key|secret_key|subscription_key|oci_key|secret"
     r"|password|passwd|credentials?|authorization|cookie|auth)$"
-    r"|(?:^|(?:access|auth|api|bearer|session|refresh|security|ad|hf|hub|github)_)token$"
+    r"|(?:^|(?:access|auth|api|bearer|session|refresh|security|identity|ad|hf|hub|github"
+    r"|watsonx)_)token$"
 )
+# Variables are named more loosely than settings, so a short value is taken for something else.
+_VARIABLE_NAME = re.compile(r"KEY$|(?:^|_)TOKEN(?:_|$)", re.IGNORECASE)
+_SHORTEST_IN_VARIABLE = 16
 _HEADER_NAME = re.compile(r"key|token|auth|secret|cookie|signature", re.IGNORECASE)
 _IN_TEXT = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)"
+    r"(?<=://)[^/\s]+(?=@)"
     r"|(?P<name>[?&][\w-]*(?:key|token|secret|password|sig|signature|code)=|\bbearer (?=\S{12}))"
     r"[^\s&\"'<>]+",
     re.IGNORECASE,
@@ -37,9 +42,13 @@ def remember_secret(value: str) -> None:
 
 def remember_secrets_in(settings: object) -> None:
     """Remember the credentials in some settings, a URL or the environment."""
-    for value in _credentials(settings):
+    for value in map(str.strip, _credentials(settings)):
         remember_secret(value)
         remember_secret(value.rpartition(" ")[2])
+    if settings is os.environ:
+        for name, value in os.environ.items():
+            if _VARIABLE_NAME.search(name) and len(value) >= _SHORTEST_IN_VARIABLE:
+                remember_secret(value.strip())
 
 
 def redact(text: str) -> str:
@@ -89,6 +98,9 @@ def _credentials(value: object, in_headers: bool = False) -> Iterator[str]:
                 yield str(item)
             else:
                 yield from _credentials(item, str(key).endswith("headers"))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _credentials(item)
     elif isinstance(value, str):
         for match in _IN_TEXT.finditer(value):
             yield match[0].removeprefix(match["name"] or "").rpartition(":")[2]

@@ -157,6 +157,8 @@ class Client:
                     patience = self._retry.timeout + self._retry.max_delay
                     self._budget = Budget(self.model, self._price, self._shared, patience)
                 await self.backend.start()
+                # An application may have loaded its `.env` file.
+                remember_secrets_in(os.environ)
             except RequestFailed as failure:
                 self.stop(failure)
             finally:

@@ -8,6 +8,7 @@ import pytest
 import trustme
 
 from pytest_paperlab import Backend, Model, Reply, run
+from pytest_paperlab.config.secrets import redact, redact_settings, remember_secrets_in
 from pytest_paperlab.inference.completions import reply_from
 from pytest_paperlab.inference.prices import price_of
 from pytest_paperlab.inference.providers import PROVIDERS, direct_backend
@@ -305,3 +306,22 @@ def test_a_broken_application_is_an_error_not_a_wrong_answer(app, source, said):
     result = app(source)
     assert said in result.outcomes[0].error
     assert not result.passed
+
+
+@pytest.mark.parametrize(
+    "variable", ["SEARCH_TOKEN", "AZURE_OPENAI_KEY", "AWS_BEARER_TOKEN_BEDROCK"]
+)
+def test_a_key_that_an_application_loads_and_quotes_is_masked(app, monkeypatch, variable):
+    monkeypatch.setenv(variable, "")
+    secret = f"value-of-{variable}"
+    source = f"import os\nos.environ[{variable!r}] = {secret + chr(10)!r}\n"
+    result = app(source + f"def answer(m): raise ValueError({secret!r})")
+    assert "ValueError: <redacted>" in result.outcomes[0].error
+
+
+def test_credentials_are_masked_in_odd_places():
+    assert redact_settings("http://me:p@ss@host/a@b") == "http://<redacted>@host/a@b"
+    names = ("oci_key", "aws_web_identity_token", "watsonx_token")
+    assert set(redact_settings(dict.fromkeys(names, "x")).values()) == {"<redacted>"}
+    remember_secrets_in({"fallbacks": [{"api_key": "key-in-a-list"}]})
+    assert redact("bad key-in-a-list") == "bad <redacted>"
