@@ -44,15 +44,18 @@ PROVIDERS = {
     "groq": Provider("GROQ", "https://api.groq.com/openai/v1"),
     "cerebras": Provider("CEREBRAS", "https://api.cerebras.ai/v1"),
 }
+# As LiteLLM reads them. Groq's SDK, for one, has a GROQ_BASE_URL that means something else.
+_BASE_VARIABLES = {
+    "openai": ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+    "anthropic": ["ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"],
+}
 
 
 def base_url_of(model: Model) -> str | None:
     """Where the model's requests go, as far as the config and the environment say."""
     provider = PROVIDERS.get(model.provider)
     prefix = provider.prefix if provider else model.provider.upper().removesuffix("_CHAT")
-    variables = [f"{prefix}_API_BASE", f"{prefix}_BASE_URL"]
-    if model.provider == "openai":
-        variables.reverse()
+    variables = _BASE_VARIABLES.get(model.provider, [f"{prefix}_API_BASE"])
     candidates = (
         model.settings.get("base_url"),
         model.settings.get("api_base"),

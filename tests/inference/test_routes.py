@@ -11,7 +11,7 @@ from pytest_paperlab import Backend, Model, Reply, run
 from pytest_paperlab.config.secrets import redact, redact_settings, remember_secrets_in
 from pytest_paperlab.inference.completions import reply_from
 from pytest_paperlab.inference.prices import price_of
-from pytest_paperlab.inference.providers import PROVIDERS, direct_backend
+from pytest_paperlab.inference.providers import PROVIDERS, base_url_of, direct_backend
 
 from support.server import Response, Server, completion
 from support.suite import KEY, config, model, rows, write_suite
@@ -135,6 +135,11 @@ def test_the_base_url_and_key_come_from_the_usual_variables(server, monkeypatch)
     assert "the key in OPENAI_API_KEY was refused" in ask(server, {"id": "openai/x"}).stopped
     assert server.requests[0].path == "/v1/chat/completions"
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_a_variable_that_litellm_ignores_does_not_name_the_endpoint(server, monkeypatch):
+    monkeypatch.setenv("GROQ_BASE_URL", server.url)
+    assert base_url_of(Model(id="groq/m", label="m")) == PROVIDERS["groq"].base_url
 
 
 def test_proxy_variables_are_honoured(server, monkeypatch):
