@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+import re
 from functools import cache
 from typing import Any
 
@@ -22,6 +23,14 @@ from pytest_paperlab.threads import in_thread
 
 # These can also sign in with a role or a token, so a missing key variable proves nothing.
 _OTHER_SIGN_INS = ("azure", "bedrock", "vertex", "sagemaker", "hosted_vllm", "lm_studio")
+# LiteLLM uses these, but its check of the environment does not know them.
+_OTHER_VARIABLES = {
+    "huggingface": ["HF_TOKEN"],
+    "gemini": ["PALM_API_KEY"],
+    "openrouter": ["OR_API_KEY"],
+}
+# It reports these as a 500, though nothing was sent. CI sets a secret that it withholds to "".
+_NO_KEY = re.compile(r"Missing (?:\w+ API key|credentials)", re.IGNORECASE)
 # Retries and the deadline are the client's.
 _SINGLE_ATTEMPT = {"num_retries": 0, "max_retries": 0, "timeout": 86_400}
 
@@ -45,25 +54,34 @@ class LiteLLMBackend(Backend):
     def __init__(self, model: Model) -> None:
         self._model = model
         self._key_source = "params.api_key" if "api_key" in model.settings else "the API key"
+        self._objection = ""
         self.endpoint = endpoint_of(base_url_of(model) or "")
 
     async def start(self) -> None:
-        await in_thread(self._check)
+        try:
+            await in_thread(self._check)
+        except RequestFailed:
+            raise
+        except Exception as error:
+            message = f"LiteLLM cannot use {self._model.id}: {type(error).__name__}: {error}"
+            raise RequestFailed(message, Failure.FATAL) from None
 
     def _check(self) -> None:
         litellm, model = _litellm(), self._model
         try:
-            name, provider, _, _ = litellm.get_llm_provider(model.id)
+            name, provider, key, _ = litellm.get_llm_provider(model.id)
         except litellm.BadRequestError:
             message = f"LiteLLM knows no provider called {model.provider!r}"
             raise RequestFailed(message, Failure.FATAL, code="provider_unknown") from None
         if "api_key" not in model.settings and not provider.startswith(_OTHER_SIGN_INS):
             missing = litellm.validate_environment(model.id)["missing_keys"]
             variables = [variable for variable in missing if variable.endswith("_KEY")]
-            if variables and not os.environ.get(f"{provider.upper()}_AUTH_TOKEN"):
+            usual = f"{provider.upper()}_API_KEY"
+            others = (usual, f"{provider.upper()}_AUTH_TOKEN", *_OTHER_VARIABLES.get(provider, ()))
+            if variables and not (key or any(map(os.environ.get, others))):
                 raise missing_key(" or ".join(variables))
-            if os.environ.get(variable := f"{provider.upper()}_API_KEY"):
-                self._key_source = f"the key in {variable}"
+            if os.environ.get(usual):
+                self._key_source = f"the key in {usual}"
         self.notes = self._changed_settings(name, provider)
 
     def _changed_settings(self, name: str, provider: str) -> list[str]:
@@ -86,8 +104,9 @@ class LiteLLMBackend(Backend):
                 if key not in sent
                 and sent == mapped({k: copy.deepcopy(v) for k, v in settings.items() if k != key})
             ]
-        except Exception:
-            # The request itself will fail, and say why.
+        except Exception as error:
+            # Only a request can tell whether this matters.
+            self._objection = str(error)
             return []
         notes = [f"{key} was not sent: the model does not take it" for key in unsent]
         if "max_tokens" in settings and "max_completion_tokens" in sent:
@@ -109,6 +128,11 @@ class LiteLLMBackend(Backend):
         status = getattr(error, "status_code", None)
         if not isinstance(status, int):
             return RequestFailed(f"{type(error).__name__}: {detail}")
+        if status == 500 and _NO_KEY.search(detail):
+            return RequestFailed(detail, Failure.FATAL, code="key_missing")
+        objected = self._objection and self._objection in detail
+        if objected or isinstance(error.__context__, ImportError):
+            return RequestFailed(detail, Failure.FATAL)
         if status == 200:
             return RequestFailed(detail, Failure.TRANSIENT)
         headers = getattr(error, "litellm_response_headers", None) or {}

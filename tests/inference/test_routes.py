@@ -124,6 +124,28 @@ def test_litellm_leaves_pytest_clean(pytester, server):
     assert (result.ret, result.errlines) == (0, [])
 
 
+def test_a_key_under_another_name_is_not_missing(server, monkeypatch):
+    monkeypatch.setenv("OR_API_KEY", KEY)
+    entry = {"id": "openrouter/a/b", "params": {"api_base": server.url}}
+    assert ask(server, entry, force_litellm=True).passed
+
+
+@pytest.mark.parametrize(
+    ("model_id", "params", "said"),
+    [
+        ("gemini/x", {}, "GEMINI_API_KEY"),
+        ("openai/o3-mini", {}, "OPENAI_API_KEY"),
+        ("anthropic/x", {"api_key": KEY, "response_format": 5}, "response_format"),
+    ],
+)
+def test_what_litellm_refuses_to_send_is_not_retried(server, monkeypatch, model_id, params, said):
+    monkeypatch.setenv("GEMINI_API_KEY", "")
+    monkeypatch.setenv("OPENAI_API_KEY", "")
+    result = ask(server, {"id": model_id, "params": {"api_base": server.url, **params}})
+    assert said in result.stopped
+    assert (result.requests_sent, server.requests) == (1, [])
+
+
 def test_an_unknown_provider_is_named(server):
     assert "no provider called 'opnai'" in ask(server, {"id": "opnai/x"}).stopped
 
