@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -25,6 +26,21 @@ _torch_in_use = threading.Lock()
 _loaded: "WeakValueDictionary[str, _Weights]" = WeakValueDictionary()
 
 
+class _User:
+    """A backend, as its threads see it."""
+
+    def __init__(self) -> None:
+        self.has_left = False
+        self.in_torch = threading.Lock()
+
+    @contextmanager
+    def using_torch(self) -> Iterator[None]:
+        with self.in_torch:
+            if self.has_left:
+                raise RuntimeError("the run has ended")
+            yield
+
+
 class LocalBackend(Backend):
     billed = False
 
@@ -33,13 +49,13 @@ class LocalBackend(Backend):
         self._queue: list[tuple[Request, asyncio.Future[Reply]]] = []
         self._batcher: asyncio.Task[None] | None = None
         self._weights: _Weights | None = None
-        self._closed = threading.Event()
+        self._user = _User()
 
     async def start(self) -> None:
         folder = self._model.folder / self._model.name
         source = str(folder) if folder.is_dir() else self._model.name
         try:
-            self._weights = await in_thread(_load, source)
+            self._weights = await in_thread(_load, source, self._user)
         except Exception as error:
             message = f"cannot load {self._model.name}: {error}"
             if isinstance(error, ImportError):
@@ -54,12 +70,12 @@ class LocalBackend(Backend):
         return await reply
 
     async def close(self) -> None:
-        self._closed.set()
+        self._user.has_left = True
         if self._batcher is not None:
             self._batcher.cancel()
         # Python aborts if it exits while a thread is inside torch; this waits for one token.
-        if self._weights is not None:
-            await in_thread(self._weights.wait_for, self._closed)
+        while self._user.in_torch.locked():
+            await asyncio.sleep(0.005)
         self._weights = None
 
     async def _work_off_queue(self) -> None:
@@ -75,7 +91,7 @@ class LocalBackend(Backend):
             generate, settings = self._weights.generate, self._model.settings
             results: Sequence[Reply | RequestFailed]
             try:
-                results = await in_thread(generate, requests, settings, self._closed)
+                results = await in_thread(generate, requests, settings, self._user)
             except Exception as error:
                 results = [RequestFailed(f"{type(error).__name__}: {error}") for _ in batch]
             for (_, reply), result in zip(batch, results, strict=True):
@@ -87,14 +103,14 @@ class LocalBackend(Backend):
                     reply.set_exception(result)
 
 
-def _load(source: str) -> "_Weights":
+def _load(source: str, user: _User) -> "_Weights":
     with _torch_in_use:
-        weights = _loaded[source] = _loaded.get(source) or _Weights(source)
+        weights = _loaded[source] = _loaded.get(source) or _Weights(source, user)
     return weights
 
 
 class _Weights:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, user: _User) -> None:
         import torch
         import transformers
 
@@ -114,30 +130,21 @@ class _Weights:
         )
         # Half precision is many times slower on most processors.
         dtype = "auto" if device else torch.float32
-        self._model = getattr(transformers, kind).from_pretrained(source, dtype=dtype)
-        self._model.to(device or "cpu").eval()
-        self._generating_for: threading.Event | None = None
-
-    def wait_for(self, closed: threading.Event) -> None:
-        if self._generating_for is closed:
-            with _torch_in_use:
-                pass
+        loader = getattr(transformers, kind)
+        with user.using_torch():
+            self._model = loader.from_pretrained(source, dtype=dtype).to(device or "cpu").eval()
 
     def generate(
-        self, requests: Sequence[Request], settings: Mapping[str, Any], closed: threading.Event
+        self, requests: Sequence[Request], settings: Mapping[str, Any], user: _User
     ) -> list[Reply | RequestFailed]:
-        with _torch_in_use:
-            self._generating_for = closed
-            try:
-                prompts = [self._encode(request) for request in requests]
-                tags = [request.tag for request in requests]
-                room = self._positions or float("inf")
-                if self._continues_prompt:
-                    room -= settings.get("max_tokens", DEFAULT_MAX_TOKENS)
-                fitting = [prompt for prompt in prompts if len(prompt) <= room]
-                replies = iter(self._generate(fitting, tags, settings, closed) if fitting else ())
-            finally:
-                self._generating_for = None
+        with _torch_in_use, user.using_torch():
+            prompts = [self._encode(request) for request in requests]
+            tags = [request.tag for request in requests]
+            room = self._positions or float("inf")
+            if self._continues_prompt:
+                room -= settings.get("max_tokens", DEFAULT_MAX_TOKENS)
+            fitting = [prompt for prompt in prompts if len(prompt) <= room]
+            replies = iter(self._generate(fitting, tags, settings, user) if fitting else ())
         too_long = "the prompt has {} tokens, and beside max_tokens the model has room for {}"
         return [
             next(replies)
@@ -160,7 +167,7 @@ class _Weights:
         prompts: list[list[int]],
         tags: list[str],
         settings: Mapping[str, Any],
-        closed: threading.Event,
+        user: _User,
     ) -> list[Reply]:
         import torch
 
@@ -181,7 +188,7 @@ class _Weights:
             **inputs.to(self._model.device),
             **options,
             pad_token_id=self._tokenizer.pad_token_id,
-            stopping_criteria=[lambda *_, **__: closed.is_set()],
+            stopping_criteria=[lambda *_, **__: user.has_left],
         )
         skipped = inputs["input_ids"].shape[1] if self._continues_prompt else 1
         return [
