@@ -234,10 +234,11 @@ class Client:
             raise RequestFailed("no time was left to send the request", code="timeout")
         self.requests_sent += 1
         try:
-            async with asyncio.timeout(allowed):
+            async with asyncio.timeout(None if self.backend.times_itself else allowed):
                 reply = await self.backend.complete(request)
         except TimeoutError:
             message = f"timed out: no whole reply within {allowed:.3g} s"
             raise RequestFailed(message, Failure.TRANSIENT, code="timeout") from None
-        reply.latency_s = round(time.monotonic() - started, 6)
+        if not self.backend.times_itself:
+            reply.latency_s = round(time.monotonic() - started, 6)
         return self._priced(reply)

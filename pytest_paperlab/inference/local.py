@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -43,6 +45,8 @@ class _User:
 
 class LocalBackend(Backend):
     billed = False
+    # A batch may wait minutes for another model's download or batch, and always ends.
+    times_itself = True
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -103,6 +107,10 @@ class LocalBackend(Backend):
                     reply.set_exception(result)
 
 
+def _max_tokens(settings: Mapping[str, Any]) -> Any:
+    return settings.get("max_new_tokens", settings.get("max_tokens", DEFAULT_MAX_TOKENS))
+
+
 def _load(source: str, user: _User) -> "_Weights":
     with _torch_in_use:
         weights = _loaded[source] = _loaded.get(source) or _Weights(source, user)
@@ -142,7 +150,7 @@ class _Weights:
             tags = [request.tag for request in requests]
             room = self._positions or float("inf")
             if self._continues_prompt:
-                room -= settings.get("max_tokens", DEFAULT_MAX_TOKENS)
+                room -= _max_tokens(settings)
             fitting = [prompt for prompt in prompts if len(prompt) <= room]
             replies = iter(self._generate(fitting, tags, settings, user) if fitting else ())
         too_long = "the prompt has {} tokens, and beside max_tokens the model has room for {}"
@@ -171,9 +179,10 @@ class _Weights:
     ) -> list[Reply]:
         import torch
 
-        options = dict(settings)
+        started, options = time.monotonic(), dict(settings)
         seed, temperature = options.pop("seed", None), options.pop("temperature", 0)
-        options["max_new_tokens"] = options.pop("max_tokens", DEFAULT_MAX_TOKENS)
+        options.pop("max_tokens", None)
+        options["max_new_tokens"] = _max_tokens(settings)
         if "stop" in options:
             options |= {"stop_strings": options.pop("stop"), "tokenizer": self._tokenizer}
         if temperature > 0:
@@ -191,8 +200,9 @@ class _Weights:
             stopping_criteria=[lambda *_, **__: user.has_left],
         )
         skipped = inputs["input_ids"].shape[1] if self._continues_prompt else 1
+        latency = round(time.monotonic() - started, 6)
         return [
-            self._reply(len(prompt), tokens, options)
+            replace(self._reply(len(prompt), tokens, options), latency_s=latency)
             for prompt, tokens in zip(prompts, output[:, skipped:].tolist(), strict=True)
         ]
 

@@ -124,6 +124,8 @@ class Backend:
     saved: bool = True
     #: Whether requests count against a spending limit.
     billed: bool = True
+    #: Whether it queues requests and sets ``latency_s`` itself. No timeout applies then.
+    times_itself: bool = False
     #: Settings that were not sent as written, for the report.
     notes: Sequence[str] = ()
 

@@ -47,6 +47,15 @@ def test_a_chat_model_runs_in_process():
     assert run({**QUESTIONS, "models": models}, data=data).passed
 
 
+def test_a_local_model_is_not_timed_out_and_takes_generates_own_limit():
+    params = {"min_new_tokens": 9, "max_new_tokens": 9}
+    models = [{"id": "local/google/flan-t5-small", "label": "m", "params": params}]
+    config = {**QUESTIONS, "models": models, "retry": {"timeout": 0.001}}
+    (reply,) = run(config, data=[{"country": "Italy", "capital": "Rome"}]).models["m"].replies()
+    assert (reply.output_tokens, reply.attempts) == (9, 1)
+    assert reply.latency_s > 0
+
+
 @pytest.fixture
 def transformers_serve(tmp_path):
     with socket.socket() as probe:
