@@ -1,11 +1,14 @@
 """HTTP with the limits that every request of ours has."""
 
+import asyncio
 import os
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
+from weakref import WeakSet
 
 import aiohttp
 from yarl import URL
@@ -18,6 +21,29 @@ CONNECT_TIMEOUT_S = 20
 
 class BodyTooLarge(Exception):
     pass
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Also ends the connections that aiohttp has dropped.
+
+    A dropped TLS connection waits for the server's goodbye, so one that hangs would leave a
+    socket open after the session, and a ResourceWarning.
+    """
+
+    def __init__(self, tls: ssl.SSLContext | bool) -> None:
+        super().__init__(limit=0, ssl=tls)
+        self._opened: WeakSet[asyncio.Transport] = WeakSet()
+
+    async def connect(self, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
+        connection = await super().connect(*args, **kwargs)
+        if connection.transport and connection.transport.get_extra_info("sslcontext"):
+            self._opened.add(connection.transport)
+        return connection
+
+    async def close(self, **kwargs: Any) -> None:
+        for transport in self._opened:
+            transport.abort()
+        await super().close(**kwargs)
 
 
 def open_session(
@@ -51,7 +77,7 @@ def open_session(
         headers=None if proxy else headers,
         middlewares=(add_headers,) if proxy else (),
         proxy=proxy,
-        connector=aiohttp.TCPConnector(limit=0, ssl=tls),
+        connector=_Connector(tls),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT_S),
         # Gateways' cookies and policies outgrow the usual 8 KiB, which would lose the reply.
         max_line_size=1 << 16,

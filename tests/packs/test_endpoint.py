@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import threading
 
@@ -140,6 +141,19 @@ def test_a_session_is_deleted_after_a_timeout(endpoint):
         assert not endpoint.sessions
 
     with_session(endpoint.pack(), use)
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_socket_is_left_open_to_a_server_that_hangs(endpoint):
+    on(endpoint, "POST", "/calls", endpoint.stopping.wait)
+
+    async def use(session):
+        session.deadline = asyncio.get_running_loop().time() + 0.05
+        with pytest.raises(OracleTimeout):
+            await session.call("get_port", {}, 0)
+
+    with_session(endpoint.pack(), use)
+    gc.collect()
 
 
 @pytest.mark.parametrize("during", ["/sessions", "/calls"])
