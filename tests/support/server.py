@@ -43,7 +43,8 @@ def completion(message, finish_reason="stop", **fields):
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
     usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
     head = {"id": "c", "object": "chat.completion", "created": 1, "model": "scripted-1"}
-    return Response({**head, "choices": [choice], "usage": usage, **fields})
+    tail = {"usage": usage, "service_tier": "default"}
+    return Response({**head, "choices": [choice], **tail, **fields})
 
 
 class Server(ThreadingHTTPServer):
