@@ -11,7 +11,7 @@ from pytest_paperlab.toolcalls.config.sections import HeldOutEval
 from pytest_paperlab.toolcalls.packs.build import build_from_pack, write_held_out_block
 from pytest_paperlab.toolcalls.packs.held_out import check_policy, held_out_settings, private_tasks
 
-from support.packs import CALL, PORTS, make_pack, slot, template, with_oracle
+from support.packs import CALL, PORTS, built_rows, make_pack, slot, template, with_oracle
 
 WITH_SECRET = [*PORTS[:2], {"port_id": "SECRET", "depth": 100}]
 POLICY = {"fixtures": {"ports": ["SECRET"]}, "policy": {"fixtures_in_backend_state": False}}
@@ -122,3 +122,46 @@ def test_a_build_finds_a_fault_in_the_private_tasks(tmp_path):
     pack = make_pack(tmp_path / "pack", DEEP, ports=WITH_SECRET, held_out=POLICY)
     with pytest.raises(PaperlabError, match="in a private task of t"):
         build_from_pack(pack.root, tmp_path / "out")
+
+
+NAMED = [*PORTS[:2], {"port_id": "SECRET", "name": 'Skjær "Deep"'}]
+NUMBERED = [{"port_id": 1}, {"port_id": 4711}]
+ROWS = "STATE['fixtures']['ports']"
+IN_STATE = "results in t would publish a reserved row; set policy.fixtures_in_backend_state to"
+BY_ID = "t would publish the id of a reserved row; reserve the rows that refer to it"
+
+
+def listing(folder, result, ports=NAMED, in_state=True):
+    """A pack whose last port is reserved, and whose tool returns ``result``."""
+    policy = {
+        "fixtures": {"ports": [ports[-1]["port_id"]]},
+        "policy": {"fixtures_in_backend_state": in_state},
+    }
+    backend = f"def get_port(ctx, port_id): return {{'found': {result}}}"
+    written = template(milestones=[CALL | {"args": {"port_id": "port {port_id}"}}])
+    return make_pack(folder, written, ports=ports, held_out=policy, backend=backend).root
+
+
+@pytest.mark.parametrize(
+    ("result", "options", "message"),
+    [
+        (ROWS, {}, IN_STATE),
+        (f"'We have ' + ', '.join(row['name'] for row in {ROWS})", {}, IN_STATE),
+        (f"{ROWS}[2]['name']", {}, IN_STATE),
+        (ROWS, {"ports": NUMBERED}, IN_STATE),
+        (ROWS, {"ports": [PORTS[0] | {"next": "SECRET"}, NAMED[2]], "in_state": False}, BY_ID),
+    ],
+)
+def test_a_build_refuses_to_publish_a_reserved_row(tmp_path, result, options, message):
+    with pytest.raises(PaperlabError, match=message) as caught:
+        build_from_pack(listing(tmp_path / "pack", result, **options), tmp_path / "out")
+    assert not re.search("SECRET|Skj|4711", str(caught.value).replace(str(tmp_path), ""))
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("result", "options"),
+    [(ROWS, {"in_state": False}), (f"len({ROWS})", {}), ("4711", {"ports": NUMBERED})],
+)
+def test_hidden_rows_counts_and_coincidences_are_no_leak(tmp_path, result, options):
+    assert built_rows(listing(tmp_path / "pack", result, **options), tmp_path / "out")

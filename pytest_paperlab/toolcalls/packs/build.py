@@ -20,6 +20,7 @@ from pytest_paperlab.toolcalls.packs.conversation import pack_language, system_p
 from pytest_paperlab.toolcalls.packs.failures import OracleFailure
 from pytest_paperlab.toolcalls.packs.fingerprint import CONTRACT
 from pytest_paperlab.toolcalls.packs.held_out import held_out_settings, private_tasks
+from pytest_paperlab.toolcalls.packs.leaks import refuse_leaks
 from pytest_paperlab.toolcalls.packs.oracle import Oracle, open_oracle, parse_clock
 from pytest_paperlab.toolcalls.packs.pack import Pack, load_pack
 from pytest_paperlab.toolcalls.packs.replay import Style, build_rows
@@ -163,6 +164,7 @@ async def _replayed(pack: Pack, tasks: list[BoundTask], clock: str) -> list[Task
     async with open_oracle(pack, clock=clock, tool_timeout_s=_TOOL_TIMEOUT_S) as oracle:
         await _check_tools(oracle)
         rows = await build_rows(oracle, tasks, style)
+        await refuse_leaks(oracle, tasks, rows)
         # A fault in the private slice is found now, while the pack can still be changed.
         if block := _held_out_block(pack):
             await private_tasks(pack, HeldOutEval(**block), oracle, published=rows[0])

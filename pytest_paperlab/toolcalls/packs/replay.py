@@ -89,7 +89,7 @@ async def _replay(
     pack, conversation = oracle.pack, draft(oracle.pack, bound, style.language)
     async with oracle.session(bound.task_id, bound.seed, full_fixtures=style.private) as session:
         await session.reset()
-        trace = await _run_calls(pack, session, bound, conversation)
+        trace = await run_gold_calls(pack, session, bound, conversation)
         state = await session.state()
         row = _row(pack, bound, style, _messages(style.system_prompt, conversation, trace))
         task = ExecutableTask(pack, row, bound.template, slots_from(row)).assertion_task
@@ -102,9 +102,10 @@ async def _replay(
     return row, state
 
 
-async def _run_calls(
+async def run_gold_calls(
     pack: Pack, session: Session, bound: BoundTask, conversation: Draft
 ) -> list[Json]:
+    """The trace. Raises BadTask or OracleFailure."""
     template = bound.template
     trace: dict[tuple[int, int], Json] = {}
     for index, turn in enumerate(template.turns):
