@@ -1,10 +1,10 @@
 """What a kind of evaluation provides, so that running and reporting are written once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from pytest_paperlab.engine.options import RunOptions
 from pytest_paperlab.files import file_stem
@@ -17,6 +17,17 @@ if TYPE_CHECKING:
     from pytest_paperlab.results.gate_config import Gate
     from pytest_paperlab.results.result import ModelResult, Result, Rows
     from pytest_paperlab.results.statistics_config import StatisticsConfig
+
+T = TypeVar("T")
+
+
+class Once(Protocol):
+    """Computes a value once a run, whichever worker asks first. It blocks: keep it off the loop.
+
+    The value or refusal is pickled to the run's temporary folder, so it may hold nothing private.
+    """
+
+    def __call__(self, name: str, compute: Callable[[], T], /) -> T: ...
 
 
 @dataclass(kw_only=True)
@@ -35,6 +46,8 @@ class Evaluation(ABC):
     statistics: "StatisticsConfig"
     #: None keeps everything in memory.
     output_dir: Path | None
+    #: The default suits a run that is this one object, which keeps what it has computed.
+    once: Once = field(default=lambda _, compute: compute(), repr=False)
     _variant: str = field(default="", init=False)
 
     def set_variant(self, name: str) -> None:

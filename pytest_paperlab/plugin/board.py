@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_paperlab.engine import runner
 from pytest_paperlab.engine.evaluation import Evaluation
@@ -16,6 +17,7 @@ from pytest_paperlab.engine.jobs import CLEANUP_S, Job
 from pytest_paperlab.engine.model_run import ModelRun
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import file_stem
+from pytest_paperlab.plugin.store import Store
 from pytest_paperlab.plugin.worker import Worker
 from pytest_paperlab.reports import terminal
 from pytest_paperlab.reports.publish import REPORT, save
@@ -23,7 +25,13 @@ from pytest_paperlab.results.result import Comparison, ModelResult, Result
 from pytest_paperlab.results.summary import result_summary
 from pytest_paperlab.threads import in_thread
 
+T = TypeVar("T")
+
 TICK_S = 0.2
+
+
+def _once(store: Store, owner: str, name: str, compute: Callable[[], T]) -> T:
+    return Job(store.once(f"{name} of {owner}", lambda: in_thread(compute))).result()
 
 
 class Board:
@@ -43,6 +51,8 @@ class Board:
         self._shared = replace(worker.shared, run_id=run_id)
         self._jobs: dict[str, Job[ModelResult]] = {}
         self._has_posted_estimates = False
+        # Not a method: a cycle would keep the rows in memory after the board is dropped.
+        evaluation.once = partial(_once, self._store, self._name)
 
     @property
     def report_path(self) -> Path | None:
@@ -161,7 +171,9 @@ class Board:
             if not models:
                 return
             comparisons, started_at = await self._compare(models), await self._begin()
-            result = runner.assemble(self.evaluation, models, comparisons, started_at)
+            result = await in_thread(
+                runner.assemble, self.evaluation, models, comparisons, started_at
+            )
             self._post_result(result)
             await save(self.evaluation, result)
 

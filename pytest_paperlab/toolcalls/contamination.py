@@ -123,7 +123,7 @@ def plan_tasks(config: EvalConfig, source: "VerifiedSource") -> Plan:
         )
     excluding = policy.enforce and policy.on_violation == "exclude_row"
     dropped = {alias: _exposed_ids(collisions if excluding else (), alias) for alias in aliases}
-    ids = [task.task_id for task in source.tasks]
+    ids = source.task_ids
     common = _without(ids, frozenset().union(*dropped.values()))
     if not common:
         _refuse(

@@ -1,13 +1,12 @@
 """An eval config as an evaluation. What only a run needs is imported when it runs."""
 
 import json
-import threading
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pytest_paperlab.config.document import Document, read_document
 from pytest_paperlab.config.secrets import redact
@@ -22,12 +21,7 @@ from pytest_paperlab.inference.messages import Model
 from pytest_paperlab.results.gate_config import column_violations, gate_violations
 from pytest_paperlab.results.statistics_config import StatisticsConfig
 from pytest_paperlab.toolcalls import names
-from pytest_paperlab.toolcalls.artifacts.folder import (
-    CHECKS,
-    MANIFEST,
-    REPORT,
-    TASK_RESULTS,
-)
+from pytest_paperlab.toolcalls.artifacts.folder import MANIFEST, REPORT, TASK_RESULTS
 from pytest_paperlab.toolcalls.config import (
     Candidate,
     Envelope,
@@ -43,15 +37,9 @@ if TYPE_CHECKING:
     from pytest_paperlab.inference.estimates import Estimate
     from pytest_paperlab.results.result import ModelResult, Result, Rows
     from pytest_paperlab.toolcalls.artifacts.reply_logs import Saving
+    from pytest_paperlab.toolcalls.contamination import Plan
+    from pytest_paperlab.toolcalls.source import VerifiedSource
     from pytest_paperlab.toolcalls.workload import Benchmark, Workload
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class _Refusal:
-    message: str
-    code: str | None
 
 
 @dataclass(kw_only=True)
@@ -60,33 +48,30 @@ class ToolEvaluation(Evaluation):
     config: EvalConfig = field(repr=False)
     envelope: Envelope | None = field(repr=False)
     scoring_path: Path
-    _outcomes: dict[str, Any] = field(default_factory=dict, repr=False)
-    _lock: threading.RLock = field(default_factory=threading.RLock, repr=False)
+    #: Left here by verification, if it was this process that did it.
+    _benchmark: "Benchmark | None" = field(default=None, init=False, repr=False)
 
     @property
     def publication_requested(self) -> bool:
         return self.config.publication.requested
 
-    def verify_source(self) -> None:
+    def verify_source(self) -> "VerifiedSource":
         """Also refuses tasks that cannot be asked, and a held-out policy that is not the pack's."""
-        self._benchmark()
+        return self._source
 
-    def check_contamination(self) -> None:
-        self._workload()
+    def check_contamination(self) -> "Plan":
+        return self._plan
 
     def prepare(self) -> "Rows":
         if self.config.held_out_eval and self.options.cache == "replay":
             message = "a held-out run saves no reply, so it cannot be replayed; deselect it"
             raise PaperlabError(message, "eval_runner_mode_unsupported")
-        return self._workload().rows
+        return self._workload.rows
 
     def skip_reason(self) -> str | None:
         envelope = self.envelope
         if envelope and envelope.launcher:
-            from pytest_paperlab.toolcalls.launcher import hand_over
-
-            source = self._workload().source
-            return self._once("launcher", lambda: hand_over(envelope, self.config, source))
+            return self._handover
         if envelope and envelope.dry_run:
             return "dry_run: the checks passed, and no candidate was asked"
         return None
@@ -97,7 +82,7 @@ class ToolEvaluation(Evaluation):
     def non_publication_reasons(self, partial: bool = False) -> list[str]:
         return [
             *self.config.non_publication_reasons,
-            *self._workload().plan.reasons,
+            *self._plan.reasons,
             *(f"candidates[{alias}].backend_override" for alias in self._stand_ins),
             *(["run.partial"] if partial else []),
         ]
@@ -115,15 +100,15 @@ class ToolEvaluation(Evaluation):
         from pytest_paperlab.toolcalls.artifacts.report import write_preflight
 
         # Before they are set aside: replies outlive an edit of how they are scored.
-        Job(log_artifacts(self.output_dir, self._workload(), self.options.cache)).result()
-        write_preflight(self.output_dir, self._workload())
+        Job(log_artifacts(self.output_dir, self._workload, self.options.cache)).result()
+        write_preflight(self.output_dir, self._workload)
 
     async def measure(self, label: str, run: "ModelRun") -> "ModelResult":
         from pytest_paperlab.toolcalls.held_out import privately
         from pytest_paperlab.toolcalls.measuring import Measurement
 
         candidate, savings = self._candidates[label], self._savings(label)
-        work = Measurement(self._workload(), candidate, self._model(label), *savings).take(run)
+        work = Measurement(self._workload, candidate, self._model(label), *savings).take(run)
         return await (privately(work) if self.config.held_out_eval else work)
 
     def estimate(self, label: str) -> "list[Estimate]":
@@ -132,7 +117,7 @@ class ToolEvaluation(Evaluation):
         from pytest_paperlab.toolcalls.estimate import foreseen_requests
         from pytest_paperlab.toolcalls.held_out import privately
 
-        workload, model, saving = self._workload(), self._model(label), self._savings(label)[0]
+        workload, model, saving = self._workload, self._model(label), self._savings(label)[0]
         backend = self.backend_for(model, CandidateBackend(self._candidates[label]))
         rows, _ = chosen_rows(workload.rows_of(label), self.options, self.statistics.seed or 0)
 
@@ -147,7 +132,7 @@ class ToolEvaluation(Evaluation):
     def write(self, result: "Result") -> None:
         from pytest_paperlab.toolcalls.artifacts.report import write_artifacts
 
-        write_artifacts(self.output_dir, self._workload(), result, bool(self._stand_ins))
+        write_artifacts(self.output_dir, self._workload, result, bool(self._stand_ins))
 
     def status_text(self, result: "Result | None") -> str | None:
         """In the envelope's ``output_format``."""
@@ -176,59 +161,67 @@ class ToolEvaluation(Evaluation):
         }
 
     def _not_run(self, envelope: Envelope) -> dict[str, Any]:
-        if envelope.launcher and isinstance(said := self._outcomes.get("launcher"), str):
+        if envelope.launcher and not self.options.dry_run:
             done = "submitted" if envelope.launcher.submit else "materialized"
-            return {"status": f"launcher_{done}", **self.facts(), "detail": said}
+            return {"status": f"launcher_{done}", **self.facts(), "detail": self._handover}
         return {
             "status": "preflight_passed",
             **self.facts(),
-            "task_counts": {alias: len(self._workload().rows_of(alias)) for alias in self.labels},
+            "task_counts": {alias: len(self._workload.rows_of(alias)) for alias in self.labels},
             "candidate_network_used": False,
             "oracle_probed": envelope.probe_oracle,
         }
 
-    def _benchmark(self) -> "Benchmark":
+    @cached_property
+    def _source(self) -> "VerifiedSource":
+        # By hash, since each worker has read the config and the manifest for itself.
+        return self.once(f"source {self.config.eval_config_hash}", self._verify)
+
+    def _verify(self) -> "VerifiedSource":
         from pytest_paperlab.toolcalls.source import verify_source
         from pytest_paperlab.toolcalls.workload import checked_benchmark
 
-        def verify() -> "Benchmark":
-            probe = self.envelope is None or self.envelope.probe_oracle
-            return checked_benchmark(self.config, verify_source(self.config, probe_oracle=probe))
+        probe = self.envelope is None or self.envelope.probe_oracle
+        with self._noting_refusal("source_verification"):
+            source = verify_source(self.config, probe_oracle=probe)
+            self._benchmark = checked_benchmark(self.config, source)
+        return source
 
-        return self._once("source_verification", verify)
-
-    def _workload(self) -> "Workload":
+    @cached_property
+    def _plan(self) -> "Plan":
         from pytest_paperlab.toolcalls.contamination import plan_tasks
-        from pytest_paperlab.toolcalls.workload import Workload
 
-        benchmark = self._benchmark()
-        return self._once(
-            "contamination", lambda: Workload(benchmark, plan_tasks(self.config, benchmark.source))
-        )
+        source = self._source
+        with self._noting_refusal("contamination"):
+            return plan_tasks(self.config, source)
 
-    def _once(self, name: str, compute: Callable[[], T]) -> T:
-        """A refusal is kept too, and raised anew each time, with no frame of its making."""
-        with self._lock:
-            if name not in self._outcomes:
-                try:
-                    self._outcomes[name] = compute()
-                except PaperlabError as error:
-                    self._outcomes[name] = refusal = _Refusal(str(error), error.code)
-                    self._note_failure(name, refusal)
-        outcome: T | _Refusal = self._outcomes[name]
-        if isinstance(outcome, _Refusal):
-            raise PaperlabError(outcome.message, outcome.code)
-        return outcome
+    @cached_property
+    def _workload(self) -> "Workload":
+        from pytest_paperlab.toolcalls.workload import Workload, checked_benchmark
 
-    def _note_failure(self, name: str, refusal: _Refusal) -> None:
-        is_dry = self.options.dry_run or (self.envelope is not None and self.envelope.dry_run)
-        if name in CHECKS and not is_dry:
-            failure = {"schema_version": "1.0", "code": refusal.code, **self.facts()}
-            # The refusal matters more than a folder that cannot be written.
-            with suppress(PaperlabError):
-                make_output_folder(self.output_dir)
-                path = self.output_dir / f"{name}_failure.json"
-                write_json(path, failure | {"message": redact(refusal.message)})
+        plan = self._plan
+        return Workload(self._benchmark or checked_benchmark(self.config, self._source), plan)
+
+    @cached_property
+    def _handover(self) -> str:
+        from pytest_paperlab.toolcalls.launcher import hand_over
+
+        assert self.envelope is not None
+        return self.once("handover", partial(hand_over, self.envelope, self.config, self._source))
+
+    @contextmanager
+    def _noting_refusal(self, check: str) -> Iterator[None]:
+        try:
+            yield
+        except PaperlabError as error:
+            if not (self.options.dry_run or (self.envelope and self.envelope.dry_run)):
+                failure = {"schema_version": "1.0", "code": error.code, **self.facts()}
+                # The refusal matters more than a folder that cannot be written.
+                with suppress(PaperlabError):
+                    make_output_folder(self.output_dir)
+                    path = self.output_dir / f"{check}_failure.json"
+                    write_json(path, failure | {"message": redact(str(error))})
+            raise
 
     @cached_property
     def _candidates(self) -> dict[str, Candidate]:

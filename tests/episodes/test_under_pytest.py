@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -6,8 +7,10 @@ import sys
 
 import pytest
 
-from pytest_paperlab import run
+from pytest_paperlab import load_eval_config, run
 from pytest_paperlab.canonical import file_hash
+from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.toolcalls.source import verify_source
 
 from support.benchmarks import KEY_VARIABLE, candidate, publication, write_envelope
 from support.episodes import (
@@ -80,6 +83,57 @@ def test_refusals_and_dry_runs_cost_no_request_whatever_is_selected(pytester, se
         *("source_verification_failure.json", "contamination_failure.json")
     ]
     assert server.requests == []
+
+
+SPY = """
+from pathlib import Path
+from pytest_paperlab.toolcalls import source
+
+verify = source.verify_source
+
+
+def spy(config, **options):
+    with Path("verified").open("a") as file:
+        print(config.outputs.output_dir.parent.name, file=file)
+    return verify(config, **options)
+
+
+source.verify_source = spy
+"""
+
+
+def test_workers_share_one_verification_and_its_refusal(pytester, server):
+    for name in ("changed", "sound"):
+        crates(pytester.mkdir(name), server, aliases=(f"{name}-1", f"{name}-2"))
+    with (pytester.path / "changed" / "benchmark" / "benchmark.parquet").open("ab") as table:
+        table.write(b"!")
+    pytester.makeconftest(SPY)
+    result = run_pytest(pytester, "-n2")
+
+    assert sorted((pytester.path / "verified").read_text().split()) == ["changed", "sound"]
+    result.assert_outcomes(passed=4, failed=5, xfailed=1)
+    codes = {result.cases[f"test_candidate[changed-{n}]"].properties["error_code"] for n in (1, 2)}
+    assert codes == {"eval_source_benchmark_hash_mismatch"}
+    assert len(server.requests) == 12
+
+
+@pytest.mark.parametrize("changed", ["benchmark/benchmark.parquet", "pack/fixtures.json"])
+def test_a_shared_verification_holds_no_content_and_notices_changes(tmp_path, server, changed):
+    tasks = pack_suite(tmp_path)
+    source = verify_source(load_eval_config(served_config(tmp_path, server, **executable())))
+    shared = pickle.dumps(source)
+    rows = [row for collection in source.pack.fixtures.values() for row in collection]
+    texts = [str(next(iter(row.values()))) for row in rows]
+    texts += [each["content"] for task in tasks for each in task.messages if each["content"]]
+    assert [text for text in texts if len(text) > 4 and text.encode() in shared] == []
+
+    other = pickle.loads(shared)
+    assert (other.tasks, other.pack.fixtures) == (tasks, source.pack.fixtures)
+    with (tmp_path / changed).open("ab") as file:
+        file.write(b" ")
+    with pytest.raises(PaperlabError, match="changed after it was verified") as caught:
+        getattr(pickle.loads(shared), "pack" if changed.startswith("pack") else "tasks")
+    assert caught.value.code == "eval_source_changed_during_eval"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
