@@ -1,5 +1,6 @@
 """Closed pydantic models, and their errors put in the terms of the file."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, get_args
@@ -14,6 +15,9 @@ M = TypeVar("M", bound=BaseModel)
 
 #: By pydantic's type of error.
 _REMEDIES = {
+    "bool_type": "write true or false, without quotes",
+    "int_type": "write a whole number, without quotes",
+    "float_type": "write a number, without quotes or an exponent",
     "list_type": "put its entries in [ ], or each on a line that starts with '- '",
     "string_type": "put it in quotes",
     "float_parsing": "write a bare number, such as 0.9 for 90%",
@@ -77,7 +81,9 @@ def violations_of(
             yield Violation("should be a mapping", remedy, at)
         else:
             message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
-            remedy = _REMEDIES.get(detail["type"], "")
+            # YAML reads an unquoted 1.2 as a number.
+            is_version = detail["type"] == "literal_error" and re.search(r"'\d", message)
+            remedy = "put it in quotes" if is_version else _REMEDIES.get(detail["type"], "")
             yield Violation(message[:1].lower() + message[1:], remedy, at)
 
 

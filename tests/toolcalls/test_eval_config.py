@@ -311,6 +311,21 @@ def test_all_violations_come_in_file_order_and_the_first_sets_the_status(folder)
 
 
 @pytest.mark.parametrize(
+    ("change", "remedy"),
+    [
+        ({"schema_version": 1.2}, "put it in quotes"),
+        ({"publication": {"requested": "false"}}, "write true or false, without quotes"),
+        ({"limits": {"max_turns": "8"}}, "write a whole number, without quotes"),
+        ({"limits": {"tool_timeout_s": "1e3"}}, "write a number, without quotes or an exponent"),
+    ],
+)
+def test_a_wrong_type_is_told_what_to_do_about_quotes(folder, change, remedy):
+    with pytest.raises(ConfigError) as caught:
+        load_eval_config(write_config(folder, **change))
+    assert [each.remedy for each in caught.value.violations] == [remedy]
+
+
+@pytest.mark.parametrize(
     ("text", "code"), [(None, PATH), ("", SCHEMA), ("[1]", SCHEMA), ("a: [", SCHEMA)]
 )
 def test_a_file_that_is_no_config(tmp_path, text, code):

@@ -9,11 +9,11 @@ from pydantic import Field, ValidationInfo, field_validator
 from pytest_paperlab.config.document import Document
 from pytest_paperlab.config.price import PriceConfig
 from pytest_paperlab.config.validation import validate
-from pytest_paperlab.config.violations import ConfigError, Violation, refuse_any
+from pytest_paperlab.config.violations import Violation, refuse_any
 from pytest_paperlab.results.gate_config import GATE_TEXT, Gate
 from pytest_paperlab.results.statistics_config import StatisticsConfig
 from pytest_paperlab.toolcalls.config.codes import ENVELOPE_INVALID
-from pytest_paperlab.toolcalls.config.fields import AnyPath, File, Strict, Text, refuse, with_remedy
+from pytest_paperlab.toolcalls.config.fields import AnyPath, File, Strict, Text, refuse
 
 
 class Launcher(Strict):
@@ -88,7 +88,4 @@ def envelope_from(document: Document) -> Envelope:
     """Raises ConfigError."""
     document = replace(document, code=ENVELOPE_INVALID)
     as_text = [("statistics", "baseline"), *(("gates", "*", *at) for at in GATE_TEXT)]
-    try:
-        return validate(Envelope, document, as_text=as_text, context=document.path.parent)
-    except ConfigError as error:
-        raise document.error(map(with_remedy, error.violations)) from None
+    return validate(Envelope, document, as_text=as_text, context=document.path.parent)

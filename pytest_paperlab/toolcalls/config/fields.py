@@ -1,7 +1,7 @@
 """The kinds of value that eval configs are made of."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -18,14 +18,6 @@ from pytest_paperlab.config.validation import Closed
 from pytest_paperlab.config.violations import Invalid, Violation
 from pytest_paperlab.toolcalls.config.codes import PATH_INVALID
 
-_TYPE_REMEDIES = {
-    "valid boolean": "write true or false, without quotes",
-    "valid integer": "write a whole number, without quotes",
-    "valid number": "write it without quotes or an exponent",
-    "valid string": "put it in quotes",
-    "should be '1.": "put the version in quotes",
-}
-
 
 class Strict(Closed):
     """Nothing is converted: a quoted number or boolean is refused."""
@@ -35,12 +27,6 @@ class Strict(Closed):
 
 def refuse(problem: str, remedy: str, code: str | None = None) -> NoReturn:
     raise Invalid(Violation(problem, remedy, code=code))
-
-
-def with_remedy(violation: Violation) -> Violation:
-    """Says what to do about a wrong type, which in YAML is mostly a matter of quotes."""
-    found = (remedy for sign, remedy in _TYPE_REMEDIES.items() if sign in violation.problem)
-    return violation if violation.remedy else replace(violation, remedy=next(found, ""))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from pytest_paperlab.config.validation import validate
 from pytest_paperlab.config.violations import ConfigError, Location, Violation
 from pytest_paperlab.toolcalls.config import codes
 from pytest_paperlab.toolcalls.config.eval_config import EvalConfig
-from pytest_paperlab.toolcalls.config.fields import with_remedy
 from pytest_paperlab.toolcalls.config.screening import screen
 
 
@@ -52,7 +51,7 @@ def eval_config_from(
     screened = list(_screened(document, under))
     # What is said of a placeholder or a credential is enough; that it is also no URL is noise.
     others = [
-        with_remedy(violation)
+        violation
         for violation in violations
         if not any(violation.at[: len(each.at)] == each.at != () for each in screened)
     ]
