@@ -57,6 +57,7 @@ class Case:
         with refusals_as_failures(self.item, f"{label}: not measured: "):
             self.skip_if_not_asking([label])
             model = self.board.measure(label, self.ahead)
+        self.add_facts(unfinished=bool(model.stopped or model.partial))
         add_properties(self.item, model_properties(model))
         self.give_verdict([model])
 
@@ -74,7 +75,7 @@ class Case:
         for comparison in self.board.compare(models):
             add_properties(self.item, comparison_properties(comparison))
 
-    def check_publication(self, requested: bool) -> None:
+    def check_publication(self, requested: bool, why_unmeasured: str | None) -> None:
         evaluation = self.evaluation
         self.add_facts()
         with refusals_as_failures(self.item, "not publishable: "):
@@ -86,12 +87,14 @@ class Case:
             if refused or self.item.config.option.paperlab_require_publishable:
                 raise Verdict(text)
             pytest.xfail(text)
+        if why_unmeasured:
+            pytest.skip(why_unmeasured)
 
-    def add_facts(self) -> None:
+    def add_facts(self, unfinished: bool = False) -> None:
         add_properties(self.item, self.evaluation.facts())
         # A refusal is reported by the test that it belongs to.
         with suppress(PaperlabError):
-            reasons = self.evaluation.non_publication_reasons(self._is_partial)
+            reasons = self.evaluation.non_publication_reasons(unfinished or self._is_partial)
             if reasons is not None:
                 add_properties(self.item, {"non_publication_reasons": reasons})
 

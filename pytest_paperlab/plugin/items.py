@@ -56,4 +56,5 @@ def test_comparison(paperlab_case: "Case") -> None:
 
 def test_publication(paperlab_case: "Case") -> None:
     """Nothing stands against publishing the result."""
-    paperlab_case.check_publication(as_eval_config(paperlab_case.evaluation).publication_requested)
+    evaluation = as_eval_config(paperlab_case.evaluation)
+    paperlab_case.check_publication(evaluation.publication_requested, evaluation.why_unmeasured)

@@ -68,13 +68,17 @@ class ToolEvaluation(Evaluation):
             raise PaperlabError(message, "eval_runner_mode_unsupported")
         return self._workload.rows
 
-    def skip_reason(self) -> str | None:
-        envelope = self.envelope
-        if envelope and envelope.launcher:
-            return self._handover
-        if envelope and envelope.dry_run:
+    @property
+    def why_unmeasured(self) -> str | None:
+        """Why the envelope has no candidate asked here, if so. It hands nothing over."""
+        if self.envelope and self.envelope.launcher:
+            return "nemo_launcher: nothing is measured here, as the job runs outside this test"
+        if self.envelope and self.envelope.dry_run:
             return "dry_run: the checks passed, and no candidate was asked"
         return None
+
+    def skip_reason(self) -> str | None:
+        return self._handover if self.envelope and self.envelope.launcher else self.why_unmeasured
 
     def facts(self) -> dict[str, str]:
         return {"eval_config_hash": self.config.eval_config_hash}

@@ -25,6 +25,7 @@ from support.episodes import (
     served_config,
     task_results,
 )
+from support.launcher import write_launcher_envelope
 from support.suite import run_pytest, start_pytest, wait_until
 
 
@@ -83,6 +84,33 @@ def test_refusals_and_dry_runs_cost_no_request_whatever_is_selected(pytester, se
         *("source_verification_failure.json", "contamination_failure.json")
     ]
     assert server.requests == []
+
+
+def test_publication_does_not_pass_for_what_was_not_measured(pytester, server, monkeypatch):
+    for name in ("launcher", "debug", "dry", "keyless"):
+        crates(
+            pytester.mkdir(name), server, aliases=[name], publication={"requested": name != "debug"}
+        )
+    write_launcher_envelope(pytester.path / "launcher")
+    write_launcher_envelope(pytester.path / "debug")
+    write_envelope(pytester.path / "dry", dry_run=True)
+    monkeypatch.delenv(KEY_VARIABLE)
+    selection = "test_publication and not keyless or test_candidate[keyless]"
+    result = run_pytest(pytester, "-k", selection, "-rsx")
+
+    result.assert_outcomes(skipped=2, xfailed=1, failed=1)
+    result.stdout.fnmatch_lines_random(
+        [
+            "SKIPPED * dry/*: dry_run: *no candidate was asked",
+            "SKIPPED * launcher/*: nemo_launcher: nothing is measured here*",
+            "XFAIL debug/*publication.requested",
+        ]
+    )
+    assert not (pytester.path / "launcher" / "nemo").exists()
+    reasons = result.cases["test_candidate[keyless]"].json("non_publication_reasons")
+    assert (
+        reasons == artifact(pytester.path / "keyless")["non_publication_reasons"] == ["run.partial"]
+    )
 
 
 SPY = """
