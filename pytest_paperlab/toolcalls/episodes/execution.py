@@ -1,10 +1,10 @@
 """The oracle's side of an executable episode."""
 
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from pytest_paperlab.toolcalls.episodes.episode import Episode, Execution, Stop
-from pytest_paperlab.toolcalls.packs.executable import ExecutableTask
+from pytest_paperlab.toolcalls.packs.executable import ExecutableTask, result_status
 from pytest_paperlab.toolcalls.packs.failures import NotJson, OracleFailure, OracleTimeout
 from pytest_paperlab.toolcalls.packs.session import Session, State
 
@@ -51,7 +51,7 @@ class LiveExecutor:
         before = await self._state(problems) if execution.mutates else None
         try:
             execution.result = await self._session.call(call.name, call.arguments or {}, turn)
-            execution.status, problem = _status_of(execution.result)
+            execution.status, problem = result_status(execution.result)
             problems += [f"{call.name} {problem}"] if problem else []
         except OracleFailure as failure:
             problems.append(str(failure))
@@ -108,16 +108,6 @@ class LiveExecutor:
             if verdict.status == "infrastructure_error":
                 episode.status, episode.detail = "assertion_infrastructure_failed", verdict.detail
                 return
-
-
-def _status_of(result: Any) -> tuple[str, str | None]:
-    if not isinstance(result, dict):
-        return "malformed_result", "returned JSON that is not an object"
-    if not isinstance(error := result.get("error"), dict):
-        return "completed", None
-    if isinstance(code := error.get("code"), str) and code.strip():
-        return "business_rejection", None
-    return "tool_error", "returned an error that has no code"
 
 
 def _spoil(episode: Episode, status: str, failure: OracleFailure) -> None:

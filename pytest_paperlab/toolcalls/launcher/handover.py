@@ -59,10 +59,13 @@ def hand_over(envelope: Envelope, config: EvalConfig, source: "VerifiedSource") 
         launcher.adapter_config_path: _yaml(configs.adapter_config(envelope, config)),
         **{launcher.framework_build_dir / name: text for name, text in framework_files().items()},
     }
-    for path, text in settled.items():
-        _refuse_to_replace(path, text)
-    for path in renewed:
-        _refuse_to_replace(path, None)
+    for path, text in (settled | renewed).items():
+        with writing(path):
+            found = path.read_bytes() if path.exists() else text.encode()
+        # Of the renewed files, any that we generated may be replaced.
+        if found != text.encode() and not (path in renewed and found.startswith(HEADER.encode())):
+            message = f"{path} exists with other contents; remove it, or name another path"
+            raise PaperlabError(message, "eval_cli_artifact_conflict")
     for path, text in (settled | renewed).items():
         write_text(path, text)
     # The Launcher keeps the API key in a file there, so the folder must ignore itself in git.
@@ -115,18 +118,6 @@ def _unmounted(
 
 def _yaml(value: object) -> str:
     return HEADER + yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
-
-
-def _refuse_to_replace(path: Path, same_as: str | None) -> None:
-    """With no text to be the same as, any file that we generated may be replaced."""
-    with writing(path):
-        found = path.read_bytes() if path.exists() else None
-    if found is None or (
-        found == same_as.encode() if same_as else found.startswith(HEADER.encode())
-    ):
-        return
-    message = f"{path} exists with other contents; remove it, or name another path"
-    raise PaperlabError(message, "eval_cli_artifact_conflict")
 
 
 def _require_launcher() -> None:

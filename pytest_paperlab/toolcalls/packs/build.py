@@ -1,6 +1,5 @@
 """From a pack to a published benchmark."""
 
-import asyncio
 import itertools
 from collections import Counter
 from pathlib import Path
@@ -9,6 +8,7 @@ import yaml
 
 from pytest_paperlab.config.document import read_document
 from pytest_paperlab.config.violations import Violation
+from pytest_paperlab.engine.jobs import Job
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import write_text
 from pytest_paperlab.text import counted
@@ -47,7 +47,7 @@ def build_from_pack(
     except PaperlabError as error:
         violation = Violation(str(error), at=("clock",))
         raise read_document(pack.paths["manifest"]).error([violation]) from None
-    rows = asyncio.run(_replayed(pack, public_tasks(pack, seed, tasks_per_category), clock))
+    rows = Job(_replayed(pack, public_tasks(pack, seed, tasks_per_category), clock)).result()
     pack.check_unchanged()
     oracle = held_out = None
     if pack.endpoint:

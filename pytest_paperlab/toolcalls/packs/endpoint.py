@@ -103,6 +103,8 @@ class Endpoint:
 
 
 class EndpointSession:
+    """The remote half of a Session. Answers are canonical JSON."""
+
     def __init__(self, endpoint: Endpoint, full_fixtures: bool) -> None:
         self._endpoint = endpoint
         self._full_fixtures = full_fixtures
@@ -132,6 +134,7 @@ class EndpointSession:
             await asyncio.shield(self._endpoint.background.start(self._delete(path)))
 
     def abandon(self) -> None:
+        """Have the session closed in the background, unless it is closed."""
         if self._path or (self._creating and not self._creating.done()):
             self._endpoint.background.start(self._close_once_created())
 

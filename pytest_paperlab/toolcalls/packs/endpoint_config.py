@@ -14,6 +14,7 @@ from pytest_paperlab.config.document import read_document
 from pytest_paperlab.config.secrets import remember_secret
 from pytest_paperlab.config.validation import Closed, validate
 from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.toolcalls.benchmark.manifest import Hash
 from pytest_paperlab.toolcalls.packs.manifest import FileName
 
 POLICY_VARIABLE = "BFCL_ENDPOINT_CREDENTIAL_POLICY"
@@ -36,7 +37,6 @@ def _custom_header(name: str) -> str:
 
 
 BaseUrl = Annotated[str, AfterValidator(_https)]
-Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$"), AfterValidator(_custom_header)]
 
 
@@ -65,10 +65,10 @@ class Reference(Closed):
 class Expected(Closed):
     oracle_id: str = Field(min_length=1)
     oracle_version: str = Field(min_length=1)
-    content_digest: Digest
-    principal_digest: Digest | None = None
-    permission_digest: Digest | None = None
-    authorization_context_digest: Digest | None = None
+    content_digest: Hash
+    principal_digest: Hash | None = None
+    permission_digest: Hash | None = None
+    authorization_context_digest: Hash | None = None
 
 
 class Auth(Closed):
@@ -85,7 +85,7 @@ class Auth(Closed):
 
 class Attestation(Closed):
     kind: Literal["bfcl-endpoint-conformance-v1"]
-    expected_digest: Digest
+    expected_digest: Hash
 
 
 class Tls(Closed):

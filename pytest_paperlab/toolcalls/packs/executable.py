@@ -4,7 +4,8 @@ import copy
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any, Literal
 
 from pytest_paperlab.canonical import canonical_json
@@ -59,11 +60,6 @@ class ExecutableTask:
         return {name: declared.get(name, default).category for name in self.task.success_assertions}
 
     @property
-    def dependencies(self) -> list[Dependency]:
-        """Every ``from_result`` argument, in the order of the calls."""
-        return self.template.dependencies
-
-    @property
     def assertion_task(self) -> Json:
         """The ``task`` of ``Session.assertion``. It is made on each use, so as not to be kept."""
         template, task, slots = self.template, self.task, self.slots_from
@@ -94,7 +90,7 @@ class ExecutableTask:
         this turn; the calls can be used only if all of them are ``resolved``.
         """
         calls = [call for call in self.task.expected_tool_calls if call.turn_index == turn_index]
-        needed = [each for each in self.dependencies if each.consumer[0] == turn_index]
+        needed = [each for each in self.template.dependencies if each.consumer[0] == turn_index]
         results = list(results) if needed else ()
         statuses: list[DependencyStatus] = []
         for dependency in needed:
@@ -140,12 +136,21 @@ def scalar_at(result: Any, path: str) -> Any:
     return result
 
 
-def holder_of(arguments: Json, at: Location) -> Any:
+def holder_of(arguments: Any, at: Location) -> Any:
     """The object or array that holds the argument at a location."""
-    holder: Any = arguments
-    for step in at[:-1]:
-        holder = holder[step]
-    return holder
+    return reduce(getitem, at[:-1], arguments)
+
+
+def result_status(result: Any) -> tuple[str, str | None]:
+    """The execution status of what a tool returned and, unless it is well formed, why not."""
+    match result:
+        case {"error": {"code": str(code)}} if code.strip():
+            return "business_rejection", None
+        case {"error": dict()}:
+            return "tool_error", "returned an error that has no code"
+        case dict():
+            return "completed", None
+    return "malformed_result", "returned JSON that is not an object"
 
 
 def _substitute(

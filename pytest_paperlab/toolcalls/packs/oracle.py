@@ -1,14 +1,12 @@
 """A pack's oracle: a Python backend in processes of its own, or an HTTPS endpoint."""
 
-import asyncio
 import json
-import threading
 from collections.abc import AsyncIterator
-from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from pytest_paperlab.engine.jobs import Job
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.toolcalls.packs.failures import OracleFailure, time_limit
 from pytest_paperlab.toolcalls.packs.pack import Pack
@@ -128,26 +126,15 @@ def parse_clock(clock: object) -> datetime:
 
 
 def probe_backend(pack: Pack, timeout_s: float) -> None:
-    """Raise PaperlabError unless a Python backend imports and has the four functions.
+    """Raise PaperlabError unless a Python backend imports and has the four functions."""
 
-    It blocks, and may be called from any thread, with or without a running event loop.
-    """
-    missing: Future[list[str]] = Future()
-
-    async def probe() -> list[str]:
+    async def probe() -> Any:
         clock = datetime.now().astimezone()
         async with open_oracle(pack, clock=clock, tool_timeout_s=timeout_s) as oracle:
-            return list(await oracle._ask_backend("missing_functions"))
+            return await oracle._ask_backend("missing_functions")
 
-    def run() -> None:
-        try:
-            missing.set_result(asyncio.run(probe()))
-        except Exception as error:
-            missing.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
     try:
-        names = missing.result()
+        names = Job(probe()).result()
     except OracleFailure as failure:
         raise PaperlabError(f"{pack.root}: {failure}", _MISMATCH) from None
     if names:

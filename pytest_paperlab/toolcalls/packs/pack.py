@@ -117,16 +117,11 @@ class Pack:
             replace(each, at=(index, *each.at)) for each in violations
         )
 
-    @cached_property
-    def outside(self) -> list[Path]:
-        return [path for path in self.paths.values() if not path.is_relative_to(self.root)]
-
     def check_self_contained(self) -> None:
-        if self.outside:
-            raise PaperlabError(
-                f"{self.outside[0]} is outside the pack {self.root}; move it in to run the pack",
-                "eval_source_oracle_resource_mismatch",
-            )
+        for path in self.paths.values():
+            if not path.is_relative_to(self.root):
+                message = f"{path} is outside the pack {self.root}; move it in to run the pack"
+                raise PaperlabError(message, "eval_source_oracle_resource_mismatch")
 
 
 def load_pack(manifest_path: Path) -> Pack:

@@ -1,9 +1,8 @@
 """Makes rows of bound tasks by running their gold calls, twice, against the oracle."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pytest_paperlab.canonical import canonical_json
 from pytest_paperlab.config.violations import Violation
@@ -11,7 +10,12 @@ from pytest_paperlab.text import one_line
 from pytest_paperlab.toolcalls.benchmark.task import Json, Task, make_task
 from pytest_paperlab.toolcalls.packs.binding import BoundTask
 from pytest_paperlab.toolcalls.packs.conversation import BadTask, Draft, draft
-from pytest_paperlab.toolcalls.packs.executable import ExecutableTask, holder_of, scalar_at
+from pytest_paperlab.toolcalls.packs.executable import (
+    ExecutableTask,
+    holder_of,
+    result_status,
+    scalar_at,
+)
 from pytest_paperlab.toolcalls.packs.failures import OracleFailure
 from pytest_paperlab.toolcalls.packs.guards import check_wording
 from pytest_paperlab.toolcalls.packs.oracle import Oracle
@@ -69,13 +73,9 @@ def _violation(task: BoundTask, error: BadTask | OracleFailure, private: bool) -
 
 
 async def _build_row(oracle: Oracle, twin: Oracle, bound: BoundTask, style: Style) -> Task:
-    pack = oracle.pack
-    check_wording(pack, bound, draft(pack, bound, style.language))
-    row, state = await _replay(oracle, bound, style, lambda row: bound.slots)
+    row, state = await _replay(oracle, bound, style, recover_slots=False)
     # As an evaluation will: a published task's assertions see only what its row reveals.
-    again, state_again = await _replay(
-        twin, bound, style, lambda row: bound.slots if style.private else row
-    )
+    again, state_again = await _replay(twin, bound, style, recover_slots=not style.private)
     if (row.messages, state) != (again.messages, state_again):
         differing = "results" if row.messages != again.messages else "final states"
         remedy = "take time from ctx.clock and randomness from ctx.seed"
@@ -84,15 +84,17 @@ async def _build_row(oracle: Oracle, twin: Oracle, bound: BoundTask, style: Styl
 
 
 async def _replay(
-    oracle: Oracle, bound: BoundTask, style: Style, slots_from: Callable[[Task], Any]
+    oracle: Oracle, bound: BoundTask, style: Style, *, recover_slots: bool
 ) -> tuple[Task, State]:
     pack, conversation = oracle.pack, draft(oracle.pack, bound, style.language)
+    check_wording(pack, bound, conversation)
     async with oracle.session(bound.task_id, bound.seed, full_fixtures=style.private) as session:
         await session.reset()
         trace = await run_gold_calls(pack, session, bound, conversation)
         state = await session.state()
         row = _row(pack, bound, style, _messages(style.system_prompt, conversation, trace))
-        task = ExecutableTask(pack, row, bound.template, slots_from(row)).assertion_task
+        slots_from = row if recover_slots else bound.slots
+        task = ExecutableTask(pack, row, bound.template, slots_from).assertion_task
         for index, name in enumerate(row.success_assertions):
             verdict = await session.assertion(name, trace, task)
             if verdict.status != "passed":
@@ -126,21 +128,12 @@ async def run_gold_calls(
                 remedy = "put an ask_confirm and the user's reply before it"
                 raise BadTask(f"claims a confirmation that was not given; {remedy}", at)
             result = await session.call(call.tool, arguments, index)
-            if not _well_formed(result):
+            if result_status(result)[1]:
                 problem = f"{call.tool} should return an object, with a code in any error object"
                 raise BadTask(problem, at, canonical_json(result))
             entry = {"tool": call.tool, "arguments": arguments, "result": result}
             trace[index, position] = entry | {"turn_index": index}
     return list(trace.values())
-
-
-def _well_formed(result: Any) -> bool:
-    match result:
-        case {"error": {"code": str(code)}}:
-            return bool(code.strip())
-        case {"error": dict()}:
-            return False
-    return isinstance(result, dict)
 
 
 def _messages(system_prompt: str, conversation: Draft, trace: list[Json]) -> list[Json]:

@@ -6,11 +6,14 @@ import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pytest_paperlab.toolcalls.packs.failures import NotJson, OracleFailure, describe, time_limit
 from pytest_paperlab.toolcalls.packs.processes import Process, request
 from pytest_paperlab.toolcalls.packs.workers import Workers
+
+if TYPE_CHECKING:
+    from pytest_paperlab.toolcalls.packs.endpoint import EndpointSession
 
 # Starting a process and importing the pack have limits of their own.
 _NO_LIMIT_S = 86_400
@@ -39,17 +42,6 @@ class Verdict:
     detail: str = ""
 
 
-class Remote(Protocol):
-    """A session on an endpoint. Answers are canonical JSON."""
-
-    async def reset(self, context: Mapping[str, Any]) -> None: ...
-    async def call(self, call: Mapping[str, Any]) -> bytes: ...
-    async def state(self) -> bytes: ...
-    async def close(self) -> None: ...
-    def abandon(self) -> None:
-        """Have the session closed in the background, unless it is closed."""
-
-
 class Session:
     """Use it in ``async with``, which frees it on every path; ``reset`` first, one call at a time.
 
@@ -61,7 +53,7 @@ class Session:
     def __init__(
         self,
         workers: Workers,
-        remote: Remote | None,
+        remote: "EndpointSession | None",
         context: Mapping[str, Any],
         deadline: float | None,
         private: bool,
