@@ -11,7 +11,7 @@ from pytest_paperlab.toolcalls.config.sections import HeldOutEval
 from pytest_paperlab.toolcalls.packs.build import build_from_pack, write_held_out_block
 from pytest_paperlab.toolcalls.packs.held_out import check_policy, held_out_settings, private_tasks
 
-from support.packs import CALL, PORTS, built_rows, make_pack, slot, template, with_oracle
+from support.packs import CALL, PORTS, built_rows, make_pack, one_call, slot, template, with_oracle
 
 WITH_SECRET = [*PORTS[:2], {"port_id": "SECRET", "depth": 100}]
 POLICY = {"fixtures": {"ports": ["SECRET"]}, "policy": {"fixtures_in_backend_state": False}}
@@ -165,3 +165,15 @@ def test_a_build_refuses_to_publish_a_reserved_row(tmp_path, result, options, me
 )
 def test_hidden_rows_counts_and_coincidences_are_no_leak(tmp_path, result, options):
     assert built_rows(listing(tmp_path / "pack", result, **options), tmp_path / "out")
+
+
+def test_no_task_leaves_a_file_for_the_next_in_the_copy_without_reserved_rows(tmp_path):
+    backend = "def save(ctx): pathlib.Path(__file__).with_name('fixtures.json').write_text('{}')"
+    pack = make_pack(tmp_path, ports=WITH_SECRET, held_out=POLICY, backend=backend)
+
+    async def use(oracle):
+        await one_call(oracle, "save")
+        with pytest.raises(PaperlabError, match=r"changed while it was in use \(tree/fixtures"):
+            await one_call(oracle, "get_port", port_id="P1")
+
+    with_oracle(pack, use)

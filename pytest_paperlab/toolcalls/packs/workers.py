@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pytest_paperlab.toolcalls.packs.background import Background
 from pytest_paperlab.toolcalls.packs.failures import OracleFailure, time_limit
+from pytest_paperlab.toolcalls.packs.fingerprint import Fingerprint
 from pytest_paperlab.toolcalls.packs.pack import Pack
 from pytest_paperlab.toolcalls.packs.processes import ForkServer, Process, new_interpreter, request
 
@@ -27,11 +28,14 @@ class Workers:
         #: False once the pack is known to open a file or start a thread when it is imported.
         self._import_once = CAN_FORK
         self._scratch: Path | None = None
+        self._copied: Fingerprint | None = None
 
     async def start(self) -> Process:
-        """Raises OracleFailure."""
+        """Raises OracleFailure, or PaperlabError if an earlier task wrote into the pack's copy."""
         try:
-            self._load_request  # noqa: B018
+            if self._hide_reserved_rows:
+                self._copied = self._copied or Fingerprint(self._copy_without_reserved_rows())
+                self._copied.check_unchanged()
             process = await (self._fork() if CAN_FORK else new_interpreter(self._background))
         except OSError as error:
             raise OracleFailure(f"cannot start a process for the pack: {error}") from None
@@ -87,9 +91,8 @@ class Workers:
     @cached_property
     def _load_request(self) -> bytes:
         pack = self._pack
-        root, fixtures = pack.root, pack.fixtures
-        if self._hide_reserved_rows:
-            root, fixtures = self._copy_without_reserved_rows(), pack.public_fixtures
+        root = self._scratch or pack.root
+        fixtures = pack.public_fixtures if self._scratch else pack.fixtures
         backend = pack.backend_path and str(root / pack.backend_path.relative_to(pack.root))
         assertions = str(root / pack.paths["assertions"].relative_to(pack.root))
         return request(
