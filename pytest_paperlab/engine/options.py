@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.inference.messages import Backend, Model
-from pytest_paperlab.inference.retry import RetryPolicy
+
+if TYPE_CHECKING:
+    from pytest_paperlab.inference.retry import RetryPolicy
 
 #: Returns the backend for a model, or None to leave it to the usual route.
 BackendFactory = Callable[[Model], Backend | None]
@@ -30,7 +32,7 @@ class RunOptions:
     dry_run: bool = False
     snapshot_update: bool = False
     #: The fields set here replace the config's.
-    retry: RetryPolicy | None = None
+    retry: "RetryPolicy | None" = None
     backend: BackendFactory | None = None
     #: Modules or objects that implement ``pytest_paperlab_*`` hooks.
     plugins: Sequence[object] = ()
@@ -45,11 +47,15 @@ class RunOptions:
                 isinstance(cost, int | float) and 0 <= cost < math.inf,
                 "an amount of dollars",
             ),
-            "retry": (isinstance(self.retry, RetryPolicy), "a RetryPolicy"),
             "backend": (callable(self.backend), "a function, such as lambda model: MyBackend()"),
         }
         for name, (is_valid, wanted) in rules.items():
             if not is_valid and getattr(self, name) is not None:
                 raise PaperlabError(f"{name} should be {wanted}")
+        if self.retry is not None:
+            from pytest_paperlab.inference.retry import RetryPolicy
+
+            if not isinstance(self.retry, RetryPolicy):
+                raise PaperlabError("retry should be a RetryPolicy")
         if self.snapshot_update and limit:
             raise PaperlabError("a snapshot update needs every row, so it excludes a limit")
