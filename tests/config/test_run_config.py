@@ -117,6 +117,8 @@ concurrency: -1
         ({"gates": [{"metric": "accuracy"}]}, "sets no limit"),
         ({"gates": [{"metric": "accuracy", "min": float("nan")}]}, "finite"),
         ({"gates": [{"metric": "accuracy", "min": False}]}, "number"),
+        ({"gates": [{"metric": "accuracy", "max_drop": 2}]}, "write 0.02 for 2%"),
+        ({"gates": [{"metric": "error_rate", "max": 5}]}, "write 0.05 for 5%"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
