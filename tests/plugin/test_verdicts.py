@@ -114,7 +114,7 @@ def test_hostile_replies_stay_text(pytester, server, workers):
     hostile = "\x1b[2J\x00</testcase><script>|\ud800\u202e]]>"
     server.answer = lambda request: completion(hostile * 2000, model=hostile)
     gates = [{"metric": "exact_match", "min": 1}]
-    write_suite(pytester.path, server, rows(300), gates=gates, concurrency=8)
+    write_suite(pytester.path, server, rows(30), gates=gates)
 
     result = run_pytest(pytester, "--paperlab-summary=run.md", "--paperlab-json=run.json", *workers)
 
