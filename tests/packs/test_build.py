@@ -16,6 +16,7 @@ from support.packs import (
     DOCK,
     FINAL,
     MARINA,
+    TOOLS,
     built_rows,
     make_pack,
     reply,
@@ -210,6 +211,24 @@ def test_a_task_that_breaks_a_rule_stops_the_build(tmp_path, written, options, m
         build_from_pack(folder, tmp_path / "out", tasks_per_category=2)
     assert message in str(caught.value)
     assert not (tmp_path / "out").exists()
+
+
+INSIDE = [{"function": TOOLS[0]["function"] | {"x-mutates": True}}, TOOLS[1]]
+
+
+@pytest.mark.parametrize(
+    ("written", "options", "message"),
+    [
+        (template(), {"held-out": "a.yaml"}, "held-out: unknown key; did you mean 'held_out'"),
+        (template(milestones=[CALL | {"arg": {}}]), {}, r"\[0\].arg: unknown key; did you mean"),
+        (template(), {"files": {"tools.json": json.dumps(INSIDE)}}, "x-mutates: has no effect"),
+    ],
+)
+def test_only_a_build_refuses_a_key_that_is_nearly_ours(tmp_path, written, options, message):
+    pack = make_pack(tmp_path / "pack", written | {"notes": "ours"}, domain="ports", **options)
+    with pytest.raises(PaperlabError, match=message) as caught:
+        build_from_pack(pack.root, tmp_path / "out")
+    assert len(caught.value.violations) == 1
 
 
 @pytest.mark.parametrize(

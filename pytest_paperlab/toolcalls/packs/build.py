@@ -21,6 +21,7 @@ from pytest_paperlab.toolcalls.packs.failures import OracleFailure
 from pytest_paperlab.toolcalls.packs.fingerprint import CONTRACT
 from pytest_paperlab.toolcalls.packs.held_out import held_out_settings, private_tasks
 from pytest_paperlab.toolcalls.packs.leaks import refuse_leaks
+from pytest_paperlab.toolcalls.packs.manifest import BUILDING
 from pytest_paperlab.toolcalls.packs.oracle import Oracle, open_oracle, parse_clock
 from pytest_paperlab.toolcalls.packs.pack import Pack, load_pack
 from pytest_paperlab.toolcalls.packs.replay import Style, build_rows
@@ -41,7 +42,7 @@ def build_from_pack(
     The same pack and arguments give the same bytes. Without ``tasks_per_category``, a category
     gets up to 20 tasks, and at least one of each template.
     """
-    pack = load_pack(pack_dir / "manifest.yaml")
+    pack = load_pack(pack_dir / "manifest.yaml", BUILDING)
     try:
         clock = parse_clock(pack.manifest.clock).isoformat()
     except PaperlabError as error:

@@ -3,6 +3,8 @@
 # pydantic copies a mutable default.
 # ruff: noqa: RUF012
 
+from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -14,11 +16,16 @@ from pydantic import (
     RootModel,
     StrictBool,
     StrictInt,
+    ValidationInfo,
     model_validator,
 )
 
 from pytest_paperlab.canonical import canonical_json, json_hash
 from pytest_paperlab.config.validation import Closed
+from pytest_paperlab.config.violations import Violation, refuse_any
+
+#: The validation context of a build. An evaluation takes a pack as its benchmark was built of it.
+BUILDING = "building"
 
 #: An id or version, which a pack may write as a number.
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
@@ -37,10 +44,20 @@ class Open(Closed):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if value is not None}
-        return data
+    def _without_nulls(cls, data: Any, info: ValidationInfo) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if info.context == BUILDING:
+            refuse_any(cls._slips(data))
+        return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def _slips(cls, data: dict[Any, Any]) -> Iterator[Violation]:
+        """Ignoring a misspelt ``held_out`` or ``success_assertions`` would drop a safeguard."""
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        for key in [key for key in data if key not in known]:
+            if meant := get_close_matches(str(key).lower(), known - data.keys(), 1, cutoff=0.85):
+                yield Violation("unknown key", f"did you mean {meant[0]!r}?", (str(key),))
 
 
 class Paths(Open):
@@ -86,6 +103,12 @@ class Function(Open):
     description: str | None = None
     parameters: dict[str, JsonValue]
     strict: StrictBool | None = None
+
+    @classmethod
+    def _slips(cls, data: dict[Any, Any]) -> Iterator[Violation]:
+        yield from super()._slips(data)
+        for key in sorted(data.keys() & {"x-mutates", "x-requires-confirmation"}):
+            yield Violation("has no effect here", "move it out, beside 'function'", (key,))
 
 
 class Tool(Open):

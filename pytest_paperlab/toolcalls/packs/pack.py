@@ -124,26 +124,26 @@ class Pack:
                 raise PaperlabError(message, "eval_source_oracle_resource_mismatch")
 
 
-def load_pack(manifest_path: Path) -> Pack:
+def load_pack(manifest_path: Path, context: str | None = None) -> Pack:
     """Raises PaperlabError: a ConfigError with no code, unless the fingerprint is refused."""
     try:
-        return _load(manifest_path.parent.resolve() / manifest_path.name)
+        return _load(manifest_path.parent.resolve() / manifest_path.name, context)
     except OSError as error:
         raise PaperlabError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _load(manifest_path: Path) -> Pack:
+def _load(manifest_path: Path, context: str | None) -> Pack:
     document = read_document(manifest_path)
-    manifest = validate(Manifest, document)
+    manifest = validate(Manifest, document, context=context)
     paths = _paths(manifest, document)
     endpoint = _endpoint(paths) if "endpoint" in paths else None
     fingerprint = Fingerprint(manifest_path.parent, paths)
-    tools = _tools(paths["tools"])
+    tools = _tools(paths["tools"], context)
     fixtures = _fixtures(paths["fixtures"]) if "fixtures" in paths else None
     sources = Sources(manifest, tools, fixtures or {})
 
     templates_document = read_document(paths["templates"], max_bytes=_MAX_YAML_BYTES)
-    listed = validate(Templates, templates_document).root
+    listed = validate(Templates, templates_document, context=context).root
     written = templates_document.data()
     if violations := [*_not_json(written), *_unknown_names(listed, tools, sources)]:
         raise templates_document.error(violations)
@@ -230,9 +230,9 @@ def _json_error(path: Path, violations: list[Violation]) -> ConfigError:
         return ConfigError(path, violations)
 
 
-def _tools(path: Path) -> dict[str, Tool]:
+def _tools(path: Path, context: str | None) -> dict[str, Tool]:
     try:
-        listed = Tools.model_validate(_json(path)).root
+        listed = Tools.model_validate(_json(path), context=context).root
     except ValidationError as error:
         raise _json_error(path, list(violations_of(error, Tools))) from None
     tools: dict[str, Tool] = {}
