@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pytest_paperlab.prompts.tables.grid import count_named
@@ -19,6 +20,7 @@ from pytest_paperlab.prompts.tables.values import Numeral, cell_of, too_deep
 # Files that were joined end to end have a byte-order mark at each joint.
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
 _ROW_BEFORE_ANOTHER = re.compile(r"\{.*(?<!\[)\n\{")
+_LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
 _MOST_ERRORS = 10
 
 
@@ -44,6 +46,7 @@ def read_json(text: str, wanted: Collection[str]) -> Table:
     """One document or one object a line. Exporters put either in files of either name."""
     if text.count("{") > MAX_ROWS:
         check_size(rows=text.count("\n{") + text.startswith("{"))
+        check_size(rows=_listed_objects(text))
     found = list(_values(text))
     if len(found) == 1:
         document = found[0][1]
@@ -52,6 +55,15 @@ def read_json(text: str, wanted: Collection[str]) -> Table:
         if isinstance(document, dict) and (table := _unwrap(document, wanted)) is not None:
             return table
     return read_records([value for _, value in found], [line for line, _ in found])
+
+
+def _listed_objects(text: str) -> int:
+    """The length of the first list of objects, found without keeping any of them."""
+    if opening := _LIST_OF_OBJECTS.search(text):
+        counter = json.JSONDecoder(object_pairs_hook=len, strict=False)
+        with suppress(ValueError, RecursionError):
+            return len(counter.raw_decode(text, opening.start())[0])
+    return 0
 
 
 def _unwrap(document: dict[str, Any], wanted: Collection[str]) -> Table | None:
