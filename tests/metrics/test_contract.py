@@ -138,6 +138,20 @@ def test_bad_options_are_refused_before_any_request(entry, complaint, monkeypatc
     assert not asked
 
 
+def test_a_tokenizers_model_must_be_there_already(tmp_path, monkeypatch):
+    pytest.importorskip("sentencepiece")
+    from sacrebleu.tokenizers import tokenizer_spm
+
+    monkeypatch.setattr(tokenizer_spm, "SACREBLEU_DIR", str(tmp_path))
+    monkeypatch.setattr(tokenizer_spm, "download_file", lambda *_: pytest.fail("downloaded"))
+    with pytest.raises(ValueError, match="has not been downloaded; run python -c"):
+        build("bleu", tokenize="flores200")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/flores200sacrebleuspm").write_text("<html>")
+    with pytest.raises(ValueError, match=r"cannot be loaded .* delete "):
+        build("bleu", tokenize="flores200")
+
+
 def test_only_metrics_that_compare_need_an_answer_column():
     mapping = {"input": "n"}
     for entry in (
