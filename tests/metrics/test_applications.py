@@ -1,12 +1,14 @@
 """numeric, contains, regex and the JSON metrics."""
 
 import json
+from decimal import Decimal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_paperlab import PaperlabError
+from pytest_paperlab.prompts.metrics.numeric import last_number
 
 from support.scoring import METRICS, evaluate, score, value
 
@@ -25,9 +27,7 @@ JSON = st.recursive(
         ("4", "-4", False),
         ("3 + 4 = 7.\nSo 7 - 11 is −4.\nDone!", "-4", True),
         ("a loss of -$1,250.50", "-1250.5", True),
-        ("pages 10-12", "12", True),
-        ("1,2,3", "3", True),
-        ("12,3456", "3456", True),
+        ("20-12=8", "8", True),
         ("2 000", "1 000", False),
         ("1\u202f234\u202f567 €", "1,234,567", True),
         ("₹12,34,567", "1234567", True),
@@ -51,6 +51,37 @@ def test_numeric(reply, answer, right):
     assert value("numeric", reply, answer) == right
 
 
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        *(("3,50 €", "3.5"), ("0,125", "0.125"), ("١٢٫٥", "12.5"), ("－５", "-5")),
+        *(("2 1/2 cups", "2.5"), ("-1½", "-1.5"), ("½", "0.5"), ("3 / 4", "0.75")),
+        *((r"2\frac{1}{2}", "2.5"), (r"-\frac{1.5}{2}", "-0.75"), ("Negative 5", "-5")),
+        *(("1.5 × 10³", "1500"), (r"2 \times 10^{-2}", "0.02"), (r"5 m^{2} s^{-1}", "5")),
+        *((r"1\,000", "1000"), (r"1,\!000", "1000"), ("5 m²", "5"), (r"90^\circ", "90")),
+    ],
+)
+def test_a_number_is_read_whole(text, number):
+    assert last_number(f"7 steps give {text}") == Decimal(number)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2024-03-15", "3/15/2024", "10:30", "pages 10-12", "10–12%", "1,2,3", "1.2.3"),
+        *("1.234,56", "2^10", "2**10", "2^{10}", "2²", "5 ± 2", "1/0", "1/1,000", "2π"),
+        *("√2", r"2\sqrt{3}", r"\frac{x}{2}", "x/2"),
+    ],
+)
+def test_a_part_of_a_value_is_not_its_number(text):
+    assert last_number(f"7 steps give\n{text}.") is None
+
+
+def test_a_spreadsheets_point_is_read_beside_decimal_commas():
+    rows = [("1,5", "1.5"), ("5", "1.5"), ("1.500", "1500")]
+    assert score("numeric", rows, decimal_separator=",").per_row.tolist() == [1, 0, 1]
+
+
 @given(st.decimals(-(10**9), 10**9, places=2), st.sampled_from(["{}", "{:,}", "It is {:,} kg."]))
 def test_numeric_reads_what_python_writes(number, form):
     assert value("numeric", form.format(number), str(number)) == 1
@@ -66,7 +97,7 @@ def test_numeric_tolerances_include_their_limit():
 
 
 @pytest.mark.parametrize(
-    ("name", "lack"), [("numeric", "holds no number"), ("json_match", "is not JSON")]
+    ("name", "lack"), [("numeric", "ends in no single number"), ("json_match", "is not JSON")]
 )
 def test_an_answer_that_cannot_be_used_is_reported(name, lack):
     result = score(name, [("1", "1"), ("one", "one"), ("1", [])])

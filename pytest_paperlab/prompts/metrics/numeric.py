@@ -1,6 +1,7 @@
 """``numeric``: the last number in a reply against the expected one."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Context, Decimal
 from functools import cache
@@ -16,9 +17,14 @@ if TYPE_CHECKING:
 
 # No trap: a number too large to work with is a wrong answer, not a crash.
 _ARITHMETIC = Context(prec=60, traps=[])
-_TEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
+_TEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+(?:\.\d+)?)\}\{(\d+)\}")
+_TEX_COMMA = re.compile(r"\{,\}|,\\!")
+_TYPESET = re.compile("[⁻⁰¹²³⁴-⁹]+|[¼-¾⅐-⅞]|[－．⁄٫٬]")
+_PLAIN = str.maketrans("⁄٫٬", "/.,")
 _NOT_DIGIT = re.compile(r"\D")
 _DIGIT = re.compile(r"\d")
+# A number after one of these is only a part of a value.
+_OPERATORS = ("√", "∛", "sqrt(", "sqrt{", "}{", "/")
 
 
 @cache
@@ -28,7 +34,7 @@ def _number(point: str) -> re.Pattern[str]:
         rf"""
         (?=[-−–\d{point}])
         # Not the end of a name, as in CO2 or m^2; a currency code may come first.
-        (?:(?<![A-Za-z\d^])(?<!\^[-−])|(?<=[A-Z]{{3}})(?![-−–]))
+        (?:(?<![A-Za-z\d^])(?<!\^[-−{{])(?<!\^\{{[-−])|(?<=[A-Z]{{3}})(?![-−–]))
         (?P<minus>[-−–](?:[$€£¥₹₩₽]\ ?)?)?
         (?P<whole>
             [1-9]\d{{0,2}}
@@ -37,26 +43,58 @@ def _number(point: str) -> re.Pattern[str]:
             |\d+
             |(?<![\w{point}])(?=[{point}]\d)
         )
-        (?:[{point}](?P<fraction>\d+))?
-        (?:[eE](?P<exponent>[-+]?\d{{1,4}})(?!\d)|/(?P<divisor>[1-9]\d*))?
+        # Where the other separator cannot group thousands, it is a decimal one too.
+        (?:(?:[{point}]|(?<![{comma}]\d{{3}})[{comma}])(?P<fraction>\d+))?
+        (?:
+            (?:[eE]|\ ?(?:[x×*·]|\\times|\\cdot)\ ?10\^\{{?)(?P<exponent>[-+−]?\d{{1,4}})(?!\d)
+            |(?:\ (?P<numerator>\d+))?(?:/|\ /\ )(?P<divisor>[1-9]\d*)
+        )?
+        # What makes it a date, a time, a range, a power or a list.
+        (?P<more>(?:(?:[-–~.,:/_+*×]|\*\*|\^[{{(]?[-−]?|\ ?±\ ?)\d+|π|\\pi\b)*+)
         """,
         re.VERBOSE,
     )
 
 
-def _value(match: re.Match[str]) -> Decimal:
-    minus, whole, fraction, exponent, divisor = match.groups("")
+def _value(match: re.Match[str]) -> Decimal | None:
+    minus, whole, fraction, exponent, numerator, divisor, more = match.groups("")
+    before = match.string[max(0, match.start() - 9) : match.start()].lower()
+    if more or before.endswith(_OPERATORS):
+        return None
     digits = whole if whole.isdecimal() else _NOT_DIGIT.sub("", whole)
-    value = Decimal(f"{minus and '-'}{digits}.{fraction}e{exponent or 0}")
-    return _ARITHMETIC.divide(value, Decimal(divisor)) if divisor else value
+    value = Decimal(f"{digits}.{fraction}e{exponent.replace('−', '-') or 0}")
+    if numerator:
+        value = _ARITHMETIC.fma(value, Decimal(divisor), Decimal(numerator))
+    if divisor:
+        value = _ARITHMETIC.divide(value, Decimal(divisor))
+    return value.copy_negate() if minus or before.endswith(("minus ", "negative ")) else value
+
+
+def _gap(fraction: re.Match[str]) -> str:
+    """What keeps a fraction apart from a whole number before it."""
+    return " " if fraction.string[fraction.start() - 1 : fraction.start()].isdecimal() else ""
+
+
+def _fraction(tex: re.Match[str]) -> str:
+    return f"{_gap(tex)}{tex[1]}/{tex[2]}"
+
+
+def _as_typed(typeset: re.Match[str]) -> str:
+    """``10³`` as ``10^3`` and ``1½`` as ``1 1/2``, where NFKC alone gives 103 and 11/2."""
+    plain = unicodedata.normalize("NFKC", typeset[0]).translate(_PLAIN)
+    if plain in "-./,":
+        return plain
+    return _gap(typeset) + plain if "/" in plain else f"^{plain}"
 
 
 def last_number(text: str, point: str = ".") -> Decimal | None:
+    """None also if it is part of something larger: 10:30 is not 30."""
     if text.isdecimal():
         return Decimal(text)
-    if "{" in text:
-        text = _TEX_FRACTION.sub(r"\1/\2", text).replace("{,}", ",")
+    if "{" in text or "\\" in text:
+        text = _TEX_COMMA.sub(",", _TEX_FRACTION.sub(_fraction, text)).replace("\\,", " ")
     for line in reversed(text.splitlines()):
+        line = line if line.isascii() else _TYPESET.sub(_as_typed, line)
         if (digit := _DIGIT.search(line)) and (
             found := list(_number(point).finditer(line, max(0, digit.start() - 4)))
         ):
@@ -68,7 +106,7 @@ def same_number(first: str, second: str) -> bool:
     """Whether both texts are nothing but a number, and the same one."""
     one = _number(".").fullmatch(first)
     other = one and _number(".").fullmatch(second)
-    return bool(one and other and _value(one) == _value(other))
+    return bool(one and other and not one["more"] and _value(one) == _value(other))
 
 
 class Numeric(Metric):
@@ -106,5 +144,5 @@ class Numeric(Metric):
         scored = self.select(samples, n_rows)
         score = scored.mean(self.row_scores(scored.samples))
         if rows := in_rows(scored.passed_over):
-            score.warnings.append(f"not scored, as the answer holds no number: {rows}")
+            score.warnings.append(f"not scored, as the answer ends in no single number: {rows}")
         return score
