@@ -8,13 +8,23 @@ from pytest_paperlab.prompts.metrics.normalise import Normaliser, has_unspaced
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _NUMBER_GOES_BACK = re.compile(r"(?<=(?<![^\W_])-)|(?<=(?<![^\W\d])(?<!\.)\.)|(?<=\d,)")
 _NUMBER_GOES_ON = re.compile(r"[.,]\d")
-_ARTICLE = re.compile(r"\ba(?= [^\W\d_])")
-_NEGATION = re.compile(
-    r"(?:(?:\b(?:not|never|neither|nor)|n['’ ]t)[*_]* (?:(?:an?|very|really) )?|\bnon-|不|ไม่)"
-    r"[*_`\"'“‘]*\Z",
-    re.IGNORECASE,
+# The article, the pronoun, and the letters of I'd, don't, c'est, e.g., N/A and °C.
+_NOT_AN_OPTION = re.compile(
+    r"""\b(?=[A-Za-z]\b)(?:
+        a(?=\ [*"“]*\w) | I(?=\ (?!is\b)[a-z]) | .(?=['’](?!s\b)[^\W\d_]) | (?<=\w['’]).
+        | .(?=\.[A-Za-z]\.) | (?<=\b[A-Za-z]\.).(?=\.) | (?<=\b[Nn]/)[Aa] | (?<=°).
+    )""",
+    re.VERBOSE,
 )
-_LONGEST_NEGATION = 24
+_NEGATION = re.compile(
+    r"""(?:
+        (?:\b(?:not|cannot|never|neither|nor|no\ longer|non|nicht|pas|não|не)|n['’\ ]t)[*_]*[-\ ]
+        (?:(?:an?|very|really|entirely|quite|at\ all|be|considered)\ )*
+        |\bun-|不[是太]?|非|ไม่
+    )[*_`"'“‘]*\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LONGEST_NEGATION = 40
 _UP_TO_LAST_ANSWER = re.compile(r".*answer\**[:：]", re.IGNORECASE | re.DOTALL)
 
 
@@ -38,11 +48,11 @@ class LabelReader:
             return {text}
         present = [label for label in self.labels if label in text]
         places = [(at, -len(label), label) for label in present for at in mentions(label, text)]
-        if "a" in present:
+        if any(len(label) == 1 and label.isalpha() for _, _, label in places):
             # Only the reply as written tells the article from option A. Swapping one letter for
             # another leaves every position in the normal form where it was.
-            swapped = self.normalise(_ARTICLE.sub("x", reply))
-            places = [each for each in places if each[2] != "a" or swapped[each[0]] == "a"]
+            swapped = self.normalise(_NOT_AN_OPTION.sub("x", reply))
+            places = [each for each in places if len(each[2]) > 1 or swapped[each[0]] == each[2]]
         found: set[str] = set()
         covered = 0
         for start, _, label in sorted(places):
