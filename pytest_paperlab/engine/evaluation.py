@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from pytest_paperlab.engine.options import RunOptions
 from pytest_paperlab.files import file_stem
@@ -69,6 +69,11 @@ class Evaluation(ABC):
     def snapshot_path(self) -> Path | None:
         name = f"{self.source.stem}{self._variant}.snapshot.json"
         return self.path and self.source.with_name(name)
+
+    @property
+    def resolved_config(self) -> dict[str, Any] | None:
+        """What the workbook records; None for a kind that has no workbook and no LaTeX table."""
+        return None
 
     def backend_for(self, model: Model, usual: Backend | None = None) -> Backend:
         """The ``paperlab_backend`` fixture's choice, else ``usual``, else the model ID's route."""

@@ -18,12 +18,11 @@ async def save(evaluation: Evaluation, result: Result) -> None:
 
 
 def _write_files(folder: Path, evaluation: Evaluation, result: Result) -> None:
-    from pytest_paperlab.prompts.evaluation import PromptEvaluation
     from pytest_paperlab.reports.html import write_html
 
     evaluation.write(result)
     write_html(folder / REPORT, result)
-    if isinstance(evaluation, PromptEvaluation):
+    if evaluation.resolved_config is not None:
         from pytest_paperlab.reports.latex import write_latex
         from pytest_paperlab.reports.workbook import write_workbook
 
