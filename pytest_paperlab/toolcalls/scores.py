@@ -1,7 +1,7 @@
 """Graded episodes as the scores that both kinds of evaluation share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from pytest_paperlab.toolcalls.episodes.metrics import Count
 from pytest_paperlab.toolcalls.names import REPAIR, contract_metrics
 
 
-@dataclass(frozen=True, slots=True)
-class TaskRecord:
+class TaskRecord(NamedTuple):
     """What is kept of an episode. In a held-out run it holds codes and counts only."""
 
     row: int

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_paperlab.canonical import canonical_json, json_bytes, json_hash
+from pytest_paperlab.canonical import json_hash
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import replacing
 from pytest_paperlab.toolcalls.benchmark.task import Json
+from pytest_paperlab.toolcalls.json_form import encoded
 
 VERSION = "1.0"
 
@@ -87,20 +88,15 @@ class CacheFile:
             return None
 
 
-def line(record_type: str, payload: Json, body: bytes = b"", **keys: object) -> bytes:
-    """``body`` is as for ``encoded``."""
-    record = {"schema_version": VERSION, "record_type": record_type, "payload": payload, **keys}
-    text = encoded(record, body)
-    # The hash goes in at its sorted place, which saves encoding the payload again.
+def record_of(record_type: str, payload: Json, **keys: object) -> Json:
+    return {"schema_version": VERSION, "record_type": record_type, "payload": payload, **keys}
+
+
+def sealed(text: bytes) -> bytes:
+    """An encoded record as a line. Its hash goes in at its sorted place."""
     before, _, after = text.rpartition(_AFTER_HASH)
-    return b'%s,"record_hash":"%s"%s%s\n' % (before, hash_of(text).encode(), _AFTER_HASH, after)
+    return b'%s,"record_hash":"%s"%s%s\n' % (before, hash_of(text), _AFTER_HASH, after)
 
 
-def encoded(value: Json, body: bytes = b"") -> bytes:
-    """Canonical JSON. A ``body`` that is encoded already takes the place of ``"body": null``."""
-    text = json_bytes(canonical_json(value))
-    return text.replace(b'"body":null', b'"body":' + body, 1) if body else text
-
-
-def hash_of(data: bytes) -> str:
-    return "sha256:" + hashlib.sha256(data).hexdigest()
+def hash_of(data: bytes) -> bytes:
+    return b"sha256:" + hashlib.sha256(data).hexdigest().encode()

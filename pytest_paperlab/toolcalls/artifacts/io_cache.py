@@ -8,9 +8,9 @@ from pytest_paperlab.inference.reply_log import key_maker
 from pytest_paperlab.toolcalls.artifacts.cache_file import (
     VERSION,
     CacheFile,
-    encoded,
     hash_of,
-    line,
+    record_of,
+    sealed,
 )
 from pytest_paperlab.toolcalls.artifacts.folder import IO_CACHE_NAME
 from pytest_paperlab.toolcalls.benchmark.task import Json, Task
@@ -23,8 +23,20 @@ from pytest_paperlab.toolcalls.episodes.route import (
     reply_holding,
     request_tag,
 )
+from pytest_paperlab.toolcalls.json_form import blanks, encoded, form
 
 IO_CACHE = CacheFile(IO_CACHE_NAME, "request_hash", "eval_candidate_cache", "replies")
+
+_KEY = blanks("request_hash")
+# Only the attempt that was answered is kept.
+_ATTEMPT = {"attempt_index": 0, "retryable": False, "http_status": 200} | blanks(
+    "observed_at", "status", "latency_s", "raw_response_hash"
+)
+_OUTCOME = {"schema_version": VERSION, "attempts": [_ATTEMPT]} | _KEY | blanks("status", "response")
+_ATTEMPT_FORM = form(
+    record_of("attempt", {"attempt": _ATTEMPT | blanks("raw_response")}, attempt_index=0, **_KEY)
+)
+_COMPLETION_FORM = form(record_of("completion", {"outcome": _OUTCOME}, attempt_index=None, **_KEY))
 
 
 class IoRecords:
@@ -43,46 +55,37 @@ class IoRecords:
             "base_url": candidate.api.base_url,
             "model": candidate.model,
         }
+        identity = self._route | blanks("request_id", "task_id", "turn_index", "body")
+        request = {"request": identity | _KEY | blanks("request_body_hash")}
+        self._identity_form = form(identity)
+        self._request_form = form(record_of("request", request, attempt_index=None, **_KEY))
 
     def request_id(self, task: Task, exchange: Exchange) -> str:
         return f"{self._alias}:{request_tag(task.task_id, exchange.turn, exchange.is_repair)}"
 
     def lines(self, task: Task, exchange: Exchange) -> Iterator[bytes]:
         reply, body = exchange.reply, self._backend.encode(Request(exchange.messages, task.tools))
-        identity = self._route | {
-            "request_id": self.request_id(task, exchange),
-            "task_id": task.task_id,
-            "turn_index": exchange.turn,
-            "body": None,
-        }
-        key = hash_of(encoded(identity, body))
         raw_hash = hash_of(json_bytes(reply.raw or ""))
         try:
-            status, response = "completed", _response(answer_in(reply), raw_hash)
+            status, response = "completed", _response(answer_in(reply), raw_hash.decode())
         except Malformed:
             status, response = "malformed_response", None
-        # Only the attempt that was answered is kept.
-        attempt = {
-            "attempt_index": 0,
-            "observed_at": reply.observed_at,
-            "status": status,
-            "retryable": False,
-            "http_status": 200,
-            "latency_s": reply.latency_s,
-            "raw_response_hash": raw_hash,
+        parts = {
+            b"request_id": encoded(self.request_id(task, exchange)),
+            b"task_id": encoded(task.task_id),
+            b"turn_index": b"%d" % exchange.turn,
+            b"body": body,
+            b"request_body_hash": b'"%s"' % hash_of(body),
+            b"observed_at": encoded(reply.observed_at),
+            b"latency_s": b"%r" % reply.latency_s,
+            b"status": encoded(status),
+            b"raw_response": encoded(reply.raw),
+            b"raw_response_hash": b'"%s"' % raw_hash,
+            b"response": encoded(response),
         }
-        request = identity | {"request_hash": key, "request_body_hash": hash_of(body)}
-        outcome = {
-            "schema_version": VERSION,
-            "request_hash": key,
-            "status": status,
-            "attempts": [attempt],
-            "response": response,
-        }
-        yield line("request", {"request": request}, body, request_hash=key, attempt_index=None)
-        answered = attempt | {"raw_response": reply.raw}
-        yield line("attempt", {"attempt": answered}, request_hash=key, attempt_index=0)
-        yield line("completion", {"outcome": outcome}, request_hash=key, attempt_index=None)
+        parts[b"request_hash"] = b'"%s"' % hash_of(self._identity_form % parts)
+        for each in (self._request_form, _ATTEMPT_FORM, _COMPLETION_FORM):
+            yield sealed(each % parts)
 
     def log_entry(self, group: Sequence[Json]) -> tuple[str, Reply] | None:
         """The reply log's key and reply; None if the candidate would not send this request now."""

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 from pytest_paperlab.canonical import canonical_json, json_hash
 from pytest_paperlab.inference.messages import Reply, Request
 from pytest_paperlab.inference.prices import Price
-from pytest_paperlab.toolcalls.artifacts.cache_file import VERSION, CacheFile, line
+from pytest_paperlab.toolcalls.artifacts.cache_file import VERSION, CacheFile, record_of, sealed
 from pytest_paperlab.toolcalls.artifacts.folder import TRACE_CACHE_NAME
 from pytest_paperlab.toolcalls.benchmark.task import Json, Task
 from pytest_paperlab.toolcalls.config import Candidate
 from pytest_paperlab.toolcalls.contamination import Plan
 from pytest_paperlab.toolcalls.episodes.episode import Assertion, Episode, Execution
 from pytest_paperlab.toolcalls.episodes.route import reply_holding
+from pytest_paperlab.toolcalls.json_form import encoded
 
 if TYPE_CHECKING:
     from pytest_paperlab.toolcalls.packs.executable import ExecutableTask
@@ -49,10 +50,9 @@ class TraceRecords:
         request = self._request(task)
         key = request["trace_key"]
         episode = request | json.loads(saved)
-        yield line("request", {"request": request}, trace_key=key)
-        yield line(
-            "completion", {"episode": episode | {"episode_hash": json_hash(episode)}}, trace_key=key
-        )
+        episode["episode_hash"] = json_hash(episode)
+        yield sealed(encoded(record_of("request", {"request": request}, trace_key=key)))
+        yield sealed(encoded(record_of("completion", {"episode": episode}, trace_key=key)))
 
     def log_entry(self, group: Sequence[Json]) -> tuple[str, Reply] | None:
         """The episode log's key and entry; None for an episode of another evaluation."""

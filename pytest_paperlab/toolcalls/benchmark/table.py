@@ -14,7 +14,9 @@ from pytest_paperlab.text import one_line
 from pytest_paperlab.toolcalls.benchmark.rows import RowDecoder
 from pytest_paperlab.toolcalls.benchmark.task import COLUMNS, Task
 
-_BATCH_ROWS = 4096
+_ROWS_WRITTEN_AT_ONCE = 4096
+# Few, and on one thread: the memory that a batch takes is most of the time that Arrow takes.
+_ROWS_READ_AT_ONCE = 256
 
 _TEXT, _TEXTS, _INT = pa.string(), pa.list_(pa.string()), pa.int32()
 _FUNCTION = pa.struct({"name": _TEXT, "arguments": _TEXT})
@@ -52,46 +54,46 @@ SCHEMA = pa.schema((name, _NOT_TEXT.get(name, _TEXT)) for name in COLUMNS)
 
 def write_tasks(tasks: Sequence[Task], path: Path) -> None:
     with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
-        for start in range(0, len(tasks), _BATCH_ROWS):
-            rows = [task.to_row() for task in tasks[start : start + _BATCH_ROWS]]
+        for start in range(0, len(tasks), _ROWS_WRITTEN_AT_ONCE):
+            rows = [task.to_row() for task in tasks[start : start + _ROWS_WRITTEN_AT_ONCE]]
             writer.write_table(pa.Table.from_pylist(rows, SCHEMA))
 
 
-def read_tasks(path: Path, code: str | None = None) -> list[Task]:
-    """Every row, decoded. A table that breaks the schema or a row rule is refused with ``code``."""
+def read_tasks(path: Path) -> list[Task]:
+    """Every row, decoded. A table that breaks the schema or a row rule is refused."""
     decoder, tasks = RowDecoder(), []
-    with _benchmark_file(path, code) as file, _collector_paused():
-        for batch in file.iter_batches(_BATCH_ROWS):
+    with _benchmark_file(path) as file, _collector_paused():
+        for batch in file.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
             for row in batch.to_pylist():
                 try:
                     tasks.append(decoder.decode(row))
                 except (ValueError, RecursionError) as error:
                     place = f"{path}: row {len(tasks) + 1} ({one_line(str(row['task_id']))})"
-                    raise PaperlabError(f"{place}: {one_line(str(error))}", code) from None
+                    raise PaperlabError(f"{place}: {one_line(str(error))}") from None
     return tasks
 
 
-def read_column(path: Path, name: str, code: str | None = None) -> Any:
+def read_column(path: Path, name: str) -> Any:
     """One column of a table that has the benchmark schema, as an Arrow array."""
-    with _benchmark_file(path, code) as file:
-        return file.read([name]).column(0)
+    with _benchmark_file(path) as file:
+        return file.read([name], use_threads=False).column(0)
 
 
 @contextmanager
-def parquet_file(path: Path, code: str | None = None) -> Iterator[Any]:
+def parquet_file(path: Path) -> Iterator[Any]:
     try:
         with pq.ParquetFile(path) as file:
             yield file
     except (OSError, pa.ArrowException, UnicodeError) as error:
         problem = f"{path} is not a readable Parquet table: {one_line(str(error))}"
-        raise PaperlabError(problem, code) from None
+        raise PaperlabError(problem) from None
 
 
 @contextmanager
-def _benchmark_file(path: Path, code: str | None) -> Iterator[Any]:
-    with parquet_file(path, code) as file:
+def _benchmark_file(path: Path) -> Iterator[Any]:
+    with parquet_file(path) as file:
         if not file.schema_arrow.equals(SCHEMA):
-            raise PaperlabError(f"{path}: {_difference(file.schema_arrow)}", code)
+            raise PaperlabError(f"{path}: {_difference(file.schema_arrow)}")
         yield file
 
 

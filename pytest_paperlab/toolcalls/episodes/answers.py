@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pytest_paperlab.config.document import MAX_DEPTH
 from pytest_paperlab.inference.messages import Reply
@@ -22,8 +21,7 @@ class Malformed(Exception):
     """The reply is no chat completion that can be scored."""
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     id: str | None
     type: str | None
     name: str
@@ -34,8 +32,7 @@ class Call:
     parse_error: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     content: Any = None
     calls: Sequence[Call] = ()
     finish_reason: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_paperlab.toolcalls.benchmark.task import GoldCall
 from pytest_paperlab.toolcalls.config.sections import Scoring
@@ -25,8 +26,7 @@ class CallVerdict:
     full: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     calls: list[CallVerdict]
     order_problem: str | None
     text_problem: str | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pytest_paperlab.inference.messages import Reply
 from pytest_paperlab.toolcalls.benchmark.task import Json
@@ -36,8 +36,7 @@ class Stop(Exception):
         self.detail = detail
 
 
-@dataclass(frozen=True, slots=True)
-class Exchange:
+class Exchange(NamedTuple):
     """One request that was answered."""
 
     turn: int

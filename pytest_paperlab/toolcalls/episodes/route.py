@@ -2,14 +2,13 @@
 
 import json
 import math
-import os
 import random
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from pytest_paperlab.canonical import canonical_json, constant_json, json_bytes
+from pytest_paperlab.canonical import constant_json
 from pytest_paperlab.inference.completions import raise_inner_error, reply_from
 from pytest_paperlab.inference.direct import DirectBackend
 from pytest_paperlab.inference.messages import (
@@ -24,6 +23,7 @@ from pytest_paperlab.inference.retry import RetryPolicy
 from pytest_paperlab.toolcalls.benchmark.task import Json
 from pytest_paperlab.toolcalls.config import Candidate
 from pytest_paperlab.toolcalls.config.sections import Limits
+from pytest_paperlab.toolcalls.json_form import blanks, encoded, form
 
 _RETRIED = frozenset({408, 429, 500, 502, 503, 504})
 
@@ -96,15 +96,12 @@ class CandidateBackend(DirectBackend):
         body = {"model": candidate.model, **candidate.request_settings}
         super().__init__(candidate.api.base_url, body, key_variable=candidate.api.api_key_env)
         # The same settings and mostly the same tools go out every time, so they are encoded once.
-        hole = os.urandom(8).hex()
-        self._frame = _encoded(body | {"messages": hole, "tools": hole}).split(_encoded(hole))
+        self._form = form(body | blanks("messages", "tools"))
 
     def encode(self, request: Request) -> bytes:
         """Canonical JSON."""
-        start, middle, end = self._frame
-        return b"".join(
-            (start, _encoded(request.messages), middle, constant_json(request.tools), end)
-        )
+        messages, tools = encoded(request.messages), constant_json(request.tools)
+        return self._form % {b"messages": messages, b"tools": tools}
 
     async def complete(self, request: Request) -> Reply:
         try:
@@ -137,10 +134,6 @@ def reply_holding(raw: str) -> Reply:
             reply = reply_from(completion)
     reply.text, reply.raw = None, raw
     return reply
-
-
-def _encoded(value: object) -> bytes:
-    return json_bytes(canonical_json(value))
 
 
 def _classified(failure: RequestFailed) -> RequestFailed:

@@ -1,6 +1,7 @@
 """A gold conversation cut into the turns that a candidate is asked for."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.toolcalls.benchmark.task import GoldCall, Json, Task
@@ -19,8 +20,7 @@ class Turn:
     terminal: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
+class Script(NamedTuple):
     task: Task
     #: All that the candidate sees at first: the system messages and the opening request.
     seed: list[Json]
