@@ -43,9 +43,13 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _NUMBER = r"(?:\d+(?:\.\d+)?|\.\d+)"
 _RATING = (
     rf"[\s*\"'\[]*+(?P<rating>[-+−]?{_NUMBER})[*\]]*+"
-    rf"(?: *(?:/|out of) *(?P<scale>{_NUMBER})|(?P<vague> *(?:[-–—~]|to|or) *\d|[,.e]\d))?"
+    rf"(?: *+(?:points? )?\(?(?:/|(?:out )?of) *(?P<scale>{_NUMBER})"
+    r"|(?P<vague> *(?:[-–—~]|to|or|and) *\d|[,.e]\d|½))?"
 )
-_LABELLED = re.compile(rf"score(?<![a-z]score)[\s*\"']*+[:=：]{_RATING}", re.IGNORECASE)
+_NO_RATING = r"[\s*\"'\[]*+(?:n/a|none|null)\b"
+_LABELLED = re.compile(
+    rf"score(?<![a-z]score)[\s*\"']*+[:=：](?:{_RATING}|{_NO_RATING})", re.IGNORECASE
+)
 _BARE = re.compile(rf"{_RATING}[\s*\"'\].]*", re.IGNORECASE)
 
 
@@ -111,7 +115,9 @@ class LlmJudge(Metric):
         """The verdict's last rating; None unless it is a single number on this scale."""
         ratings = list(_LABELLED.finditer(verdict))
         found = ratings[-1] if ratings else _BARE.fullmatch(verdict)
-        if not found or found["vague"] or float(found["scale"] or self.max_score) != self.max_score:
+        if not found or not found["rating"] or found["vague"]:
+            return None
+        if float(found["scale"] or self.max_score) != self.max_score:
             return None
         rating = float(found["rating"].replace("−", "-"))
         return rating if self.min_score <= rating <= self.max_score else None
