@@ -22,7 +22,8 @@ UNSPACED = (
 
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b", re.IGNORECASE)
 # Without these, .5 would equal 5 and <5 would equal >5.
-_NUMBER_MARK = re.compile(r"([.<>≤≥](?<!\..)(?:(?<=[<>])=)?)(?=\d)")
+_NUMBER_MARK = re.compile(r"([.<>≤≥≠±√](?<!\..)(?:(?<=[<>])=)?)(?=\d|(?<!\.) ?[-$€£]?\d)")
+_TYPESET_MINUS = re.compile(r"[−‐-–](?:(?<=−)|(?<!\w.)(?=\d))")
 # What is left of a row of emoji once the symbols are gone.
 _BLANK = " \t\n\r\ufe0e\ufe0f\u200d"
 
@@ -83,7 +84,9 @@ class Normaliser:
     def _spaced(self, text: str) -> str:
         """The normal form, but for its whitespace."""
         if not text.isascii():
-            text = (unicodedata.normalize("NFKC", text) if self.nfkc else text).replace("−", "-")
+            if self.nfkc:
+                text = unicodedata.normalize("NFKC", text).replace("’", "'")
+            text = _TYPESET_MINUS.sub("-", text)
         text = whole = text.casefold() if self.ignore_case else text
         if not self.ignore_punctuation:
             text = _trim(text) if self.trim_punctuation else text
