@@ -106,6 +106,28 @@ def test_any_text_scores_from_0_to_1(output, answer):
 
 
 @pytest.mark.parametrize(
+    "reply",
+    [
+        *('{"a":' * depth + "1" + "}" * depth for depth in (101, 900, 20_000)),
+        *("[" * depth + "]" * depth for depth in (101, 900)),
+        # A pattern that tried each start again would take minutes on one of these.
+        *(f"a b score: 4{run * 40_000}x" for run in ("1", " ", "*", ",000", "-1", "{ ", "```")),
+    ],
+    ids=lambda reply: reply[:16],
+)
+def test_deep_or_repetitive_replies_are_just_wrong(reply):
+    (sample,) = samples([(reply, '{"a": 2}')])
+    sample.verdict = reply + " Score: 1"
+    for metric in (
+        build("accuracy", labels=["a", "b"], ignore_punctuation=True),
+        build("json_match", allow_extra=False),
+        build("json_schema", schema={"items": {"$ref": "#"}, "required": ["b"], "minItems": 1}),
+        *map(build, ["numeric", "llm_judge"]),
+    ):
+        assert metric.score([sample], 1).value == 0
+
+
+@pytest.mark.parametrize(
     ("entry", "complaint"),
     [
         ({"name": "f1", "labels": "yes, no"}, "labels: should be a valid list"),

@@ -44,13 +44,24 @@ def _find_json(text: str) -> Any:
     """The whole text, else the last fenced block that parses, else the first object or array."""
     if (value := _parse(text)) is not _ABSENT:
         return value
-    for block in reversed(text.split("```")[1::2]):
-        if (value := _parse(_FENCE_LANGUAGE.sub("", block))) is not _ABSENT:
+    parts = text.split("```")
+    for at in reversed(range(1, len(parts), 2)):
+        block = _FENCE_LANGUAGE.sub("", parts[at])
+        if (value := _parse(block)) is not _ABSENT:
             return value
-    # The first opening only: a later one may be a whole part of a value that was cut off.
+        if at == len(parts) - 1 and _OPENING.match(block.lstrip()):
+            # The fence was never closed. If its value was cut off, an earlier one is a draft.
+            return _first_value(block)
+    return _first_value(text)
+
+
+def _first_value(text: str) -> Any:
+    """Never a later or an inner one, which may be a whole part of a broken value."""
     if opening := _OPENING.search(text):
-        with suppress(ValueError, RecursionError):
-            return _DECODER.raw_decode(text, opening.start())[0]
+        before = text[: opening.start()]
+        if before.count("{") + before.count("[") <= before.count("}") + before.count("]"):
+            with suppress(ValueError, RecursionError):
+                return _DECODER.raw_decode(text, opening.start())[0]
     return _ABSENT
 
 
