@@ -12,6 +12,9 @@ from pathlib import Path
 from pytest_paperlab.canonical import json_bytes
 from pytest_paperlab.errors import PaperlabError
 
+#: Held in an output folder by whoever changes its set of files.
+LOCK = ".lock"
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pytest_paperlab.engine.evaluation import Evaluation
+from pytest_paperlab.files import LOCK
 from pytest_paperlab.inference.shared import locked
 from pytest_paperlab.results.result import Result
 from pytest_paperlab.threads import in_thread
@@ -13,7 +14,7 @@ REPORT = "report.html"
 async def save(evaluation: Evaluation, result: Result) -> None:
     if (folder := evaluation.output_dir) is not None:
         # Two runs at once must not leave some files of each.
-        async with locked(folder / ".lock"):
+        async with locked(folder / LOCK):
             await in_thread(_write_files, folder, evaluation, result)
 
 

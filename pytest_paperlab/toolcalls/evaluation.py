@@ -16,10 +16,11 @@ from pytest_paperlab.engine.jobs import Job
 from pytest_paperlab.engine.options import RunOptions
 from pytest_paperlab.engine.sampling import chosen_rows
 from pytest_paperlab.errors import PaperlabError, suggest
-from pytest_paperlab.files import make_output_folder, write_json
+from pytest_paperlab.files import LOCK, make_output_folder, write_json
 from pytest_paperlab.inference.messages import Model
 from pytest_paperlab.results.gate_config import column_violations, gate_violations
 from pytest_paperlab.results.statistics_config import StatisticsConfig
+from pytest_paperlab.threads import in_thread
 from pytest_paperlab.toolcalls import names
 from pytest_paperlab.toolcalls.artifacts.folder import MANIFEST, REPORT, TASK_RESULTS
 from pytest_paperlab.toolcalls.config import (
@@ -100,12 +101,19 @@ class ToolEvaluation(Evaluation):
         return "publication is requested" if self.publication_requested else None
 
     def begin(self) -> None:
+        from pytest_paperlab.inference.shared import locked
         from pytest_paperlab.toolcalls.artifacts.reply_logs import log_artifacts
         from pytest_paperlab.toolcalls.artifacts.report import write_preflight
 
-        # Before they are set aside: replies outlive an edit of how they are scored.
-        Job(log_artifacts(self.output_dir, self._workload, self.options.cache)).result()
-        write_preflight(self.output_dir, self._workload)
+        folder, workload = self.output_dir, self._workload
+
+        async def take_folder() -> None:
+            async with locked(folder / LOCK):
+                # Before they are set aside: replies outlive an edit of how they are scored.
+                await log_artifacts(folder, workload, self.options.cache)
+                await in_thread(write_preflight, folder, workload)
+
+        Job(take_folder()).result()
 
     async def measure(self, label: str, run: "ModelRun") -> "ModelResult":
         from pytest_paperlab.toolcalls.held_out import privately

@@ -35,6 +35,8 @@ _ERROR_CODES = {
     "key_refused": "eval_candidate_authentication_failed",
 }
 
+_NOT_ASKED = ("candidate_call_failed", "oracle_reset_failed")
+
 #: None for a task that was not begun; no record for one that a stop cut off.
 Visit = tuple[Outcome, TaskRecord | None] | None
 
@@ -72,6 +74,12 @@ class Measurement:
             rows, at_once = workload.rows_of(run.label), config.limits.max_parallel_tasks
             visits = await run.visit(rows, self._visit, at_once, self._row_scores)
         begun = [visit for visit in visits.values() if visit]
+        if replies.mode == "replay":
+            # Nothing was sent, so these are not failures that anybody saw: they were never asked.
+            unsaved = sum(each.status in _NOT_ASKED for _, each in begun if each)
+            if unsaved:
+                missing = f"no saved reply for {counted(unsaved, 'task')}"
+                run.partial = "; ".join(filter(None, [run.partial, missing]))
         return await in_thread(self._result, begun, run.evaluation.statistics.confidence)
 
     async def _open_oracle(self, stack: AsyncExitStack, run_id: str) -> None:
@@ -188,6 +196,12 @@ class Measurement:
             model.error_code = _ERROR_CODES.get(stop.code or "", stop.code)
             why = withheld_stop(stop) if self._config.held_out_eval else str(stop)
             model.stopped = ": ".join(filter(None, ["stopped", model.error_code, why]))
+        identity = self._candidate.model_identity
+        if self._replies.mode == "reuse" and self._client.replies_reused and not identity.pinned:
+            model.warnings.append(
+                "its weights are not pinned, so the reused replies may be those of an earlier "
+                "model; --paperlab-cache=refresh asks again"
+            )
         if repairs := sum(record.repairs for record in records):
             model.warnings.append(
                 f"{counted(repairs, 'turn')} went back to the candidate for repair"

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,6 +10,7 @@ from pytest_paperlab.canonical import canonical_json, file_hash, json_hash
 from pytest_paperlab.config.document import read_document
 from pytest_paperlab.engine.options import RunOptions
 from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.toolcalls.artifacts.report import run_id
 from pytest_paperlab.toolcalls.evaluation import tool_evaluation
 
 from support.benchmarks import KEY_VARIABLE, candidate, write_envelope
@@ -158,6 +160,55 @@ def test_shards_put_together_give_the_full_run(tmp_path, server):
     run(config, cache="replay")
     assert artifact(tmp_path)["candidates"] == candidates
     assert len(server.requests) == 2 * whole.requests_sent
+
+
+def test_a_replay_that_lacks_replies_is_not_publishable(tmp_path, server):
+    config = crates(tmp_path, server, publication={"requested": True})
+    run_some(config, "wren", shard=(1, 2))
+    assert run(config, cache="replay").partial == ["wren: no saved reply for 1 task"]
+    report = artifact(tmp_path)
+    assert (report["publication_allowed"], report["non_publication_reasons"]) == (
+        False,
+        ["run.partial"],
+    )
+
+
+def test_reuse_is_warned_of_where_the_model_may_have_changed(tmp_path, server):
+    identity = {"source": "vllm", "model": "hosted", "revision": None}
+    hosted = candidate("hosted", server.url, model="hosted", model_identity=identity)
+    config = crates(tmp_path, server, candidates=[candidate(url=server.url), hosted])
+
+    def warned(result):
+        return [
+            alias for alias, model in result.models.items() if "not pinned" in str(model.warnings)
+        ]
+
+    assert [warned(run(config, cache=mode)) for mode in (None, None, "replay")] == [
+        [],
+        ["hosted"],
+        [],
+    ]
+
+
+def test_two_configs_at_once_in_one_folder_each_leave_a_whole_set(tmp_path, server):
+    run(crates(tmp_path, server))
+    configs = [
+        served_config(tmp_path, server, limits={"max_turns": turns}).rename(
+            tmp_path / f"{turns}.yaml"
+        )
+        for turns in (3, 4)
+    ]
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(run, configs))
+    folder = tmp_path / "results"
+    reports = [json.loads(path.read_bytes()) for path in folder.rglob("eval_report.json")]
+    assert len({each["eval_config_hash"] for each in reports}) == len(reports) == 3
+    for path in folder.rglob("eval_manifest.json"):
+        for entry in json.loads(path.read_bytes())["artifacts"].values():
+            assert file_hash(path.with_name(entry["file"])) == entry["content_hash"]
+    ids = {run_id(folder, each) for each in results}
+    assert len(ids) == 2
+    assert artifact(tmp_path)["eval_run_id"] in ids
 
 
 def test_the_flags_decide_what_is_saved_unless_the_command_line_does(tmp_path, server):

@@ -77,7 +77,7 @@ class IoRecords:
             b"body": body,
             b"request_body_hash": b'"%s"' % hash_of(body),
             b"observed_at": encoded(reply.observed_at),
-            b"latency_s": b"%r" % reply.latency_s,
+            b"latency_s": encoded(reply.latency_s),
             b"status": encoded(status),
             b"raw_response": encoded(reply.raw),
             b"raw_response_hash": b'"%s"' % raw_hash,

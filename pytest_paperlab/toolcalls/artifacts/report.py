@@ -91,7 +91,9 @@ def run_id(folder: Path, result: Result) -> str:
     """That of this evaluation's report, if there is one already."""
     started = f"{result.started_at:%Y%m%dT%H%M%S%fZ}"
     new = f"bfcl-eval-{started}-{json_hash([started, result.facts])[-32:]}"
-    return str(read_artifact(folder / REPORT).get("eval_run_id") or new)
+    earlier = read_artifact(folder / REPORT)
+    is_same = earlier.get("eval_config_hash") == result.facts["eval_config_hash"]
+    return str((is_same and earlier.get("eval_run_id")) or new)
 
 
 def _report_and_manifest(workload: Workload, scored: Scored, allowed: bool) -> tuple[Json, Json]:

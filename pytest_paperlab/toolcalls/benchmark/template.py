@@ -74,6 +74,7 @@ outputs:
   output_dir: results
   write_task_results: true
   write_eval_manifest: true
+  # A rerun reuses saved replies. If the model has changed, pass --paperlab-cache=refresh.
   cache_candidate_responses: true
   cache_tool_results: true
 """
