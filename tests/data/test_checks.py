@@ -73,6 +73,10 @@ def test_csv_errors(tmp_path, text, code, message):
         ('{"data": [\n{"text": "a"},\n{"text": b}\n]}', ["line 3: not valid JSON"]),
         ('{"text": "a"}\n\n"text"\n', ["line 3: not an object"]),
         ('{"text": "a"}\n{"text": "a", "text": "b"}', ["line 2: not valid JSON: an object has"]),
+        (
+            '{"text": ["a", "b"], "label": ["c"]}',
+            ["differ in length ('text' has 2, 'label' has 1)"],
+        ),
         ('{"train": [{"text": "a"}], "test": [{"text": "b"}]}', ["several lists of rows"]),
     ],
 )

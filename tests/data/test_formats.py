@@ -79,6 +79,7 @@ FILES = {
     "indented.jsonl": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
     "wrapped.json": json.dumps({"version": 1, "tags": ["a"], "data": RECORDS}),
     "columns.json": json.dumps(pd.DataFrame(RECORDS).to_dict("list")),
+    "named.json": json.dumps({"name": "x", "tags": [], **pd.DataFrame(RECORDS).to_dict("list")}),
     "pandas.json": pd.DataFrame(RECORDS).to_json(),
     "keyed.json": pd.DataFrame(RECORDS).to_json(orient="index"),
 }
@@ -107,9 +108,15 @@ def test_parquet_frames_and_dicts(tmp_path):
         assert_is_the_table(source)
 
 
-def test_joined_files_do_not_score_their_second_header(tmp_path):
-    path = saved(tmp_path, delimited([HEADER, ROWS[0], HEADER, *ROWS[1:]]))
+@pytest.mark.parametrize("second", [HEADER, ["\ufeffid", "text", "label"], ["ID", "Text", "Label"]])
+def test_joined_files_do_not_score_their_second_header(tmp_path, second):
+    path = saved(tmp_path, delimited([HEADER, ROWS[0], second, *ROWS[1:]]))
     assert_is_the_table(path, warns="repeat of the header on line 3")
+
+
+def test_joined_files_with_their_columns_in_another_order(tmp_path):
+    (warning,) = load(saved(tmp_path, "text,label\nq,a\nlabel,text\nb,r\n")).warnings
+    assert "line 3: the header in another order" in warning
 
 
 def test_full_rows_above_the_header_are_not_dropped_in_silence(tmp_path):
@@ -158,6 +165,13 @@ def test_tab_separated_text_may_have_no_quoting(tmp_path):
     assert load(path).columns["text"] == ['"Hi" she said', '"Unclosed']
 
 
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
+    path = saved(tmp_path, 'text\tlabel\n"Open\ta\nmiddle\tb\nabout 5"\tc\n', "data.tsv")
+    assert load(path).columns["text"] == ['"Open', "middle", 'about 5"']
+    path = saved(tmp_path, 'label\ttext\nc\t"if a:\n\tb"\n', "code.tsv")
+    assert load(path).columns["text"] == ["if a:\n\tb"]
+
+
 def test_a_long_cell(tmp_path):
     assert load(saved(tmp_path, f"text,label\n{'x' * 200_000},a\n")).columns["text"] == [
         "x" * 200_000
@@ -186,12 +200,14 @@ def test_excel_values(tmp_path):
 def test_formulas_give_their_saved_results_and_errors_warn(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()
-        sheet.write_column(0, 0, ["text", "a", "b"])
+        sheet.write_column(0, 0, ["text", "a", "b", "c", "d"])
         sheet.write(0, 1, "label")
         sheet.write_formula(1, 1, "=1+1", value=2)
         sheet.write_formula(2, 1, "=NA()", value="#N/A")
+        sheet.write_formula(3, 1, "=1.1*3", value=1.1 * 3)
+        sheet.write_formula(4, 1, "=1/3", value=1 / 3)
     dataset = load(tmp_path / "a.xlsx")
-    assert dataset.columns["label"] == ["2", "#N/A"]
+    assert dataset.columns["label"] == ["2", "#N/A", "3.3", str(1 / 3)]
     assert "row 2 (sheet row 3): a formula's error" in dataset.warnings[0]
 
 

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 
 from pytest_paperlab.errors import PaperlabError
@@ -43,15 +42,33 @@ def read_delimited(text: str, wanted: Collection[str], tabs: bool) -> Table:
     else:
         delimiter = _find_delimiter(text, wanted, "\t,;|" if tabs else ",;\t|")
     try:
-        return _read(text, wanted, delimiter, quoted=True)
+        table = _read(text, wanted, delimiter, quoted=True)
     except PaperlabError as error:
-        # Tab-separated files often have no quoting at all: a quote is then part of the text.
-        if delimiter == "\t" and error.code == "malformed_dataset":
-            with suppress(PaperlabError):
-                table = _read(text, wanted, delimiter, quoted=False)
-                table.warnings.append("its quotes do not pair up, so all were kept as text")
-                return table
+        is_quoting = delimiter == "\t" and error.code == "malformed_dataset"
+        if is_quoting and (unquoted := _read_unquoted(text, wanted)):
+            return unquoted
         raise
+    if delimiter == "\t" and '"' in text and _swallows_rows(table):
+        return _read_unquoted(text, wanted) or table
+    return table
+
+
+def _read_unquoted(text: str, wanted: Collection[str]) -> Table | None:
+    """Tab-separated files often have no quoting at all: a quote is then part of the text."""
+    try:
+        table = _read(text, wanted, "\t", quoted=False)
+    except PaperlabError:
+        return None
+    table.warnings.append("its quotes do not pair up, so all were kept as text")
+    return table
+
+
+def _swallows_rows(table: Table) -> bool:
+    """Whether a cell runs from a stray quote to another, over whole rows' worth of tabs."""
+    tabs = len(table.columns) - 1
+    cells = (cell for column in table.columns.values() for cell in column if cell and "\t" in cell)
+    # A tab that starts a line is an indent.
+    return any(cell.count("\t") == cell.count("\n") * tabs and "\n\t" not in cell for cell in cells)
 
 
 def _read(text: str, wanted: Collection[str], delimiter: str, quoted: bool) -> Table:

@@ -1,7 +1,7 @@
 """Rows of cells under a header, as sheets and delimited files hold them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from pytest_paperlab.prompts.tables.table import (
@@ -62,17 +62,36 @@ def split_header(
         warnings.append(
             f"the header is {unit} {header_line}; {numbered(unit, passed)} above it went unread"
         )
+    names = list(map(folded, header))
     # Files that were joined end to end; such a row would be asked and scored.
-    if filled(header) > 1 and (again := [line for line, cells in body if cells == header]):
+    further = dict(_further_headers(header, body)) if filled(header) > 1 else {}
+    if again := [line for line, written in further.items() if written == names]:
         warnings.append(f"left out the repeat of the header on {numbered(unit, again)}")
-        body = [row for row in body if row[1] != header]
-    repeats = Counter(map(folded, header))
+        body = [row for row in body if further.get(row[0]) != names]
+    if moved := [line for line, written in further.items() if written != names]:
+        warnings.append(
+            f"{numbered(unit, moved)}: the header in another order; "
+            "the cells below it may be under the wrong headings"
+        )
+    repeats = Counter(names)
     warnings += (
         f"several columns are headed {name!r}; the first has that name"
         for name in wanted
         if repeats[folded(name)] > 1 and sum(cell.strip() == name for cell in header) > 1
     )
     return header, body, warnings
+
+
+def _further_headers(header: Sequence[str], body: Sequence[Row]) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold just the header's names, folded."""
+    names = sorted(map(folded, header))
+    # Folding every row would take as long as reading it.
+    spellings = {form(name) for name in header for form in (str, str.lower, str.upper, str.title)}
+    for line, cells in body:
+        if cells[0] in spellings and spellings.issuperset(cells):
+            written = list(map(folded, cells))
+            if sorted(written) == names:
+                yield line, written
 
 
 def table_under(header: list[str], body: Sequence[Row], warnings: list[str], unit: str) -> Table:

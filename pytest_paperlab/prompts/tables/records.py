@@ -69,17 +69,25 @@ def _listed_objects(text: str) -> int:
 def _unwrap(document: dict[str, Any], wanted: Collection[str]) -> Table | None:
     """The table inside an object, unless the object is itself the only row."""
     parts = list(document.values())
-    if all(isinstance(part, list) for part in parts) and count_named(list(document), wanted):
-        if len(set(map(len, parts))) == 1:
-            return table_of_columns(document, parts)
-    elif parts and all(isinstance(part, dict) for part in parts):
+    columns = {key: part for key, part in document.items() if isinstance(part, list)}
+    named = count_named(list(document), wanted)
+    # Beside other values, a single list may as well be one cell of the only row.
+    least = 1 if len(columns) == len(document) else 2
+    if named >= least and named == count_named(list(columns), wanted):
+        lengths = {key: len(part) for key, part in columns.items() if count_named([key], wanted)}
+        if len(set(lengths.values())) > 1:
+            counts = ", ".join(f"{key!r} has {length:,}" for key, length in lengths.items())
+            raise malformed(f"its columns differ in length ({counts}); write null for a blank")
+        columns = {key: part for key, part in columns.items() if len(part) in lengths.values()}
+        return table_of_columns(columns, columns.values())
+    if parts and all(isinstance(part, dict) for part in parts):
         # pandas writes {column: {row: value}}; people write {row: {column: value}}.
         if count_named(list(parts[0]), wanted):
             return read_records(parts)
         rows = list(dict.fromkeys(row for part in parts for row in part))
         check_size(rows=len(rows), columns=len(parts))
         return table_of_columns(document, (map(part.get, rows) for part in parts))
-    if wanted and count_named(list(document), wanted) == len(wanted):
+    if wanted and named == len(wanted):
         return None
     lists = {
         key: part

@@ -91,6 +91,9 @@ def _read_sheet(
 def _text(value: Any) -> str:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
+    # Spreadsheets show 15 digits, which hides the error in a formula's 3.3000000000000003.
+    if isinstance(value, float) and value % 1 and (shown := f"{value:.15g}") == f"{value:.12g}":
+        value = float(shown)
     return value.value if isinstance(value, CellError) else text_of(value)
 
 

@@ -127,7 +127,9 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         remedy = "save the file as UTF-8, or set dataset.encoding"
         raise malformed(f"line {line}: not {encoding} text; {remedy}") from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), warnings
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Files that were joined end to end have a byte-order mark at each joint.
+    return text.lstrip("\ufeff").replace("\n\ufeff", "\n"), warnings
 
 
 def _without_blank_rows(table: Table) -> Table:
