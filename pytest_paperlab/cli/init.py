@@ -122,6 +122,7 @@ def _guesses(starter: "Starter") -> Iterator[str]:
     guesses = {
         "input": ", ".join(mapping.input),
         "expected": mapping.expected or "none found, so nothing is scored",
+        "split at": mapping.answer_delimiter,
         "id": mapping.id,
         "labels": ", ".join(starter.answers.labels if starter.answers else ()),
         "metrics": ", ".join(starter.metrics),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import yaml
 
 from pytest_paperlab.prompts.dataset_config import ColumnMapping, DatasetConfig
+from pytest_paperlab.prompts.metrics.normalise import Normaliser
 from pytest_paperlab.prompts.tables.roles import Answers, fits_prompt
 
 #: For each kind of answer: its metrics, and what to tell the model.
@@ -80,8 +81,10 @@ class Starter:
             yield "metrics:"
             for metric in self.metrics:
                 yield f"  - name: {metric}"
-                if self.answers.labels:
-                    yield f"    labels: {_yaml(list(self.answers.labels))}"
+                if labels := self.answers.labels:
+                    yield f"    labels: {_yaml(list(labels))}"
+                    if len(set(map(Normaliser(), labels))) < len(labels):
+                        yield "    trim_punctuation: false  # Some labels differ in nothing else."
         yield ""
         yield "# Without a gate, a test fails only on errors. Set one when you know the scores."
         yield "# gates:"

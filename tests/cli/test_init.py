@@ -98,6 +98,21 @@ LONG = "a sentence that is plainly much too long to be a label"
             {"input": ["no"], "expected": "2024: #1"},
             "accuracy",
         ),
+        (
+            {"text": list("abcd"), "label": ["A", "A*", "Ａ", "B"]},
+            {"input": ["text"], "expected": "label"},
+            "accuracy",
+        ),
+        (
+            {"question": ["q", "r"], "answer": ["|x|", "x + 1"]},
+            {"input": ["question"], "expected": "answer"},
+            "exact_match",
+        ),
+        (
+            {"question": ["q", "r"], "answer": [f"{LONG}\n#### 72", f"{LONG}\n#### 1,000"]},
+            {"input": ["question"], "expected": "answer"},
+            "numeric",
+        ),
         ({"id": [1, 2], "prompt": ["a", "b"]}, {"input": ["prompt"], "id": "id"}, None),
     ],
 )

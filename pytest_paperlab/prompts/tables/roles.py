@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
+from pytest_paperlab.prompts.metrics.normalise import Normaliser
 from pytest_paperlab.prompts.tables.values import Listed
 
 Columns = Mapping[str, Sequence[str | None]]
@@ -86,12 +87,16 @@ def guess_answers(name: str, cells: Sequence[str | None]) -> Answers:
     if all(cell.startswith("{") and cell.endswith("}") for cell in filled):
         return Answers("json")
     several = any(isinstance(cell, Listed) for cell in filled)
-    delimiter = "|" if not several and any("|" in cell for cell in filled) else None
+    barred = [cell for cell in filled if "|" in cell]
+    # A bar at either end is part of the text, as in |x|.
+    splits = barred and not several and all(cell == cell.strip("|") for cell in barred)
+    delimiter = "|" if splits else None
     answers = [part for cell in filled for part in _parts(cell, delimiter)] or filled
     named = bool(_named([name], ("label", "class", "sentiment", "intent", "category")))
     if labels := _labels(answers, named):
         return Answers("labels", labels, delimiter)
-    if all(map(_NUMBER.fullmatch, answers)):
+    # GSM8K and its like end a worked solution with "#### 72".
+    if all(_NUMBER.fullmatch(answer.rpartition("#### ")[2]) for answer in answers):
         return Answers("number", (), delimiter)
     if _named([name], ("translation",)):
         return Answers("translation")
@@ -108,7 +113,8 @@ def _parts(cell: str, delimiter: str | None) -> Sequence[str]:
 
 def _labels(answers: Sequence[str], named: bool) -> list[str]:
     """The distinct answers, if they are a few short ones that recur."""
-    spellings = {answer.casefold(): answer for answer in reversed(answers)}
+    normalise = Normaliser(trim_punctuation=False)
+    spellings = {normalise(answer): answer for answer in reversed(dict.fromkeys(answers))}
     labels = sorted(spellings.values())
     numbers = all(map(_NUMBER.fullmatch, labels))
     most = 5 if numbers and not named else _MOST_LABELS
