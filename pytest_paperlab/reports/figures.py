@@ -1,6 +1,6 @@
 """Scores, costs and caveats as every report words them. Escaping is left to each report."""
 
-from pytest_paperlab.results.result import Comparison, ModelResult, Score
+from pytest_paperlab.results.result import Comparison, ModelResult, Result, Score
 from pytest_paperlab.text import counted
 
 
@@ -68,3 +68,13 @@ def reuse_text(model: ModelResult) -> str:
     """Empty if every reply was asked for in this run."""
     reused = model.replies_reused
     return f"{counted(reused, 'saved reply', 'saved replies')} reused" if reused else ""
+
+
+def all_warnings(result: Result) -> list[str]:
+    """About the data, then about each model's replies and scores."""
+    warnings = list(result.rows.warnings)
+    for model in result.models.values():
+        warnings += [f"{model.label}: {warning}" for warning in model.warnings]
+        for key, score in model.scores.items():
+            warnings += [f"{model.label}, {key}: {warning}" for warning in score.warnings]
+    return warnings

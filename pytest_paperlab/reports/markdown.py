@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pytest_paperlab.files import writing
 from pytest_paperlab.reports.figures import (
+    all_warnings,
     caveats,
     comparison_text,
     confidence_text,
@@ -14,7 +15,7 @@ from pytest_paperlab.reports.figures import (
     reuse_text,
     score_text,
 )
-from pytest_paperlab.results.result import ModelResult, Result, total_cost
+from pytest_paperlab.results.result import ModelResult, Result, by_row, total_cost
 from pytest_paperlab.text import counted, one_line
 
 #: GitHub drops a step's whole summary past this.
@@ -120,13 +121,7 @@ def _lines(result: Result) -> Iterator[str]:
     yield from _bullets(list(map(comparison_text, comparisons)), "Paired comparisons")
     for model in models:
         yield from _rows_behind_gates(result, model)
-    warnings = [
-        f"{model.label}: {warning}"
-        for model in models
-        for each in (model.warnings, *(score.warnings for score in model.scores.values()))
-        for warning in each
-    ]
-    yield from _bullets([*result.rows.warnings, *warnings], "Warnings")
+    yield from _bullets(all_warnings(result), "Warnings")
     yield from _bullets([f"{name}: {value}" for name, value in result.facts.items()])
 
 
@@ -170,14 +165,15 @@ def _rows_behind_gates(result: Result, model: ModelResult) -> Iterator[str]:
         return
     gate = max(gates, key=lambda gate: gate.flipped)
     shown = gate.rows[:_MOST_ROWS]
-    outcomes = {each.row: each for each in reversed(model.outcomes) if each.row in shown}
+    repeats = by_row(each for each in model.outcomes if each.row in shown)
     what = "Rows that got worse since the snapshot" if gate.flipped else "Worst rows"
     yield from (f"**{what}:** {_code(model.label)}, {_code(gate.metric)}", "")
     data = result.rows
     rows = []
     for row in shown:
-        outcome = outcomes.get(row)
-        reply = outcome and (outcome.error or outcome.reason or outcome.output)
-        texts = (data.ids[row], data.inputs[row], data.expected[row], reply or "")
-        rows.append([_code(text, 120) for text in texts])
+        # Every different one, since the first repeat may be the one that was right.
+        said = (each.error or each.reason or each.output or "" for each in repeats.get(row, ()))
+        texts = (data.ids[row], data.inputs[row], data.expected[row])
+        replies = ", ".join(_code(text, 120) for text in list(dict.fromkeys(said))[:3])
+        rows.append([*(_code(text, 120) for text in texts), replies])
     yield from _table(["ID", "Input", "Expected", "Reply or fault"], rows)

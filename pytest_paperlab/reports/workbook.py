@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_paperlab.files import replacing
 from pytest_paperlab.reports.figures import caveats, confidence_text
-from pytest_paperlab.results.result import ModelResult, Outcome, Result, total_cost
+from pytest_paperlab.results.result import Comparison, ModelResult, Outcome, Result, total_cost
 from pytest_paperlab.text import printable
 
 #: Excel's limit, less the header and a closing note.
@@ -211,8 +211,15 @@ def _significance(result: Result) -> list[_Column]:
         (name, 18, [getattr(each, field) for each in result.comparisons])
         for name, field in fields.items()
     ]
-    verdicts = ["yes" if each.significant else "no" for each in result.comparisons]
-    return [*columns, ("Significant", 12, verdicts)]
+    return [*columns, ("Significant", 12, map(_is_significant, result.comparisons))]
+
+
+def _is_significant(comparison: Comparison) -> str:
+    if comparison.p_adjusted is None:
+        return "not tested"
+    if comparison.may_come_from_errors:
+        return "may come from errors"
+    return "yes" if comparison.significant else "no"
 
 
 def _config(config: Mapping[str, Any]) -> list[_Column]:

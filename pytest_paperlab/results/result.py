@@ -1,7 +1,7 @@
 """The result of an evaluation, whichever kind it was."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -171,6 +171,14 @@ class ModelResult:
     @property
     def passed(self) -> bool:
         return not self.violations
+
+
+def by_row(outcomes: Iterable[Outcome]) -> dict[int, list[Outcome]]:
+    """Each visited row's repeats."""
+    repeats: dict[int, list[Outcome]] = {}
+    for outcome in outcomes:
+        repeats.setdefault(outcome.row, []).append(outcome)
+    return repeats
 
 
 def total_cost(outcomes: Sequence[Outcome]) -> float | None:

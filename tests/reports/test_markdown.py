@@ -93,3 +93,11 @@ def test_rounding_never_makes_a_figure_perfect_or_free():
     assert list(map(cost_text, [None, 0, 0.00001, 1234.5])) == [
         *("unknown", "$0.00", "under $0.0001", "$1,234.50")
     ]
+
+
+def test_a_worst_row_shows_the_repeat_that_was_wrong_too():
+    replies = iter(["yes", "no"])
+    result = scripted_result(
+        {"m": lambda _: next(replies)}, numbered_rows(1), gates=GATES, repeats=2
+    )
+    assert "| `yes`, `no` |" in markdown_section(result)

@@ -88,3 +88,9 @@ def test_a_file_that_cannot_be_replaced(tmp_path):
     with pytest.raises(PaperlabError, match=r"cannot write .*results\.xlsx"):
         sheets_of(scripted_result({"a": right_below(1)}), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["results.xlsx"]
+
+
+def test_a_small_p_that_errors_may_explain_is_not_a_bare_no(tmp_path):
+    models = {"a": right_below(20), "b": lambda n: "yes" if int(n) < 5 else RequestFailed("down")}
+    (test,) = sheets_of(scripted_result(models), tmp_path)["Significance"]
+    assert (test["p"] < 0.05, test["Significant"]) == (True, "may come from errors")

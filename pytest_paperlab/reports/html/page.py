@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from pytest_paperlab import __version__
 from pytest_paperlab.files import write_text
-from pytest_paperlab.reports.figures import caveats, reuse_text
+from pytest_paperlab.reports.figures import all_warnings, caveats, reuse_text
 from pytest_paperlab.reports.html.breakdowns import confusion_section, slices_section, usage_section
 from pytest_paperlab.reports.html.browser import rows_section
 from pytest_paperlab.reports.html.elements import badge, bullets, section, tag
@@ -135,12 +135,7 @@ def _publication_section(result: Result) -> Element | None:
 
 
 def _warnings_section(result: Result) -> Element | None:
-    warnings = list(result.rows.warnings)
-    for model in result.models.values():
-        warnings += [f"{model.label}: {warning}" for warning in model.warnings]
-        for key, score in model.scores.items():
-            warnings += [f"{model.label}, {key}: {warning}" for warning in score.warnings]
-    if not warnings:
+    if not (warnings := all_warnings(result)):
         return None
     return section("warnings", "Warnings", "", tag("div.notice", bullets(warnings)))
 
