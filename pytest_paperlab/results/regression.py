@@ -148,6 +148,12 @@ class SnapshotGates:
     def _changes(self, gate: Gate) -> dict[str | None, _Change]:
         score = self.model.scores[gate.metric]
         saved, now = self._saved(gate.metric, score), score.tally.to_rows()
+        scored = [row for row, statistics in saved.items() if statistics is not None]
+        if (still := sum(now[row] is not None for row in scored)) < LEAST_OVERLAP * len(scored):
+            raise PaperlabError(
+                f"only {still:,} of the {len(scored):,} rows with a score in the snapshot have "
+                f"one now (fewer than {LEAST_OVERLAP:.0%}); if that is intended, run {UPDATE}"
+            )
         lost = {e.row for e in self.model.outcomes if e.error is not None and now[e.row] is None}
 
         def change(rows: Sequence[int]) -> _Change:

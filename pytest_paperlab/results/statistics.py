@@ -60,9 +60,11 @@ def _interval(score: Score, draws: Floats, confidence: float) -> Interval | None
     interval = percentile_interval(draws, confidence)
     if interval is None or score.value is None or not score.is_share:
         return interval
-    # Resampling rows that are all right, or all wrong, would claim certainty.
+    # Resampling a single row, or rows that are all right or all wrong, would claim certainty.
     value, count = round(score.value, 12), score.n_scored
-    if value in (0, 1) and (wilson := wilson_interval(value * count, count, confidence)):
+    if (value in (0, 1) or count == 1) and (
+        wilson := wilson_interval(value * count, count, confidence)
+    ):
         return min(interval[0], wilson[0]), max(interval[1], wilson[1])
     return interval
 

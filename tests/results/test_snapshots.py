@@ -131,6 +131,13 @@ def test_too_little_overlap_fails(against, now):
     assert "rows pair with the snapshot" in violation
 
 
+@pytest.mark.parametrize(("scored", "passed"), [(4, False), (5, True)])
+def test_rows_that_lost_their_score_cannot_hide_a_drop(against, scored, passed):
+    now = model_of([1] * scored + [None] * (10 - scored))
+    assert against(model_of([1] * 10), now, NO_DROP).passed is passed
+    assert passed or "only 4 of the 10 rows with a score" in now.violations[0]
+
+
 def test_a_sample_is_compared_on_its_rows(against):
     sample = model_of(right(10, 20), visited=[12, 15])
     sample.partial = "a sample of 2 of 20 rows"

@@ -69,6 +69,7 @@ def test_wilson_agrees_with_scipy(count, share, confidence):
 def test_rows_that_all_agree_give_no_certainty():
     assert interval_of([1, 1, None]) == pytest.approx((0.342, 1), abs=0.001)
     assert interval_of([0, 0]) == pytest.approx((0, 0.658), abs=0.001)
+    assert interval_of([0.5, None]) == pytest.approx((0.055, 0.945), abs=0.001)
     perfect = model_from_text("f1", ["a", "b"], ["a", "b"]).scores["f1"]
     assert intervals([perfect], DEFAULTS) == [pytest.approx((0.342, 1), abs=0.001)]
     assert wilson_interval(0, 0) is None
