@@ -153,7 +153,7 @@ def _score(model: ModelResult, key: str) -> str:
 
 def _cost(model: ModelResult) -> str:
     text = cost_text(model.cost_usd)
-    if judged := [outcome for each in model.judgments.values() for outcome in each]:
+    if judged := model.judge_outcomes:
         text += f"; judging {cost_text(total_cost(judged))}"
     # Two dollar signs would start a formula.
     return text.replace("$", r"\$")

@@ -9,7 +9,14 @@ from typing import Any
 
 from pytest_paperlab.files import replacing
 from pytest_paperlab.reports.figures import caveats, confidence_text
-from pytest_paperlab.results.result import Comparison, ModelResult, Outcome, Result, total_cost
+from pytest_paperlab.results.result import (
+    Comparison,
+    ModelResult,
+    Outcome,
+    Result,
+    total_cost,
+    total_tokens,
+)
 from pytest_paperlab.text import printable
 
 #: Excel's limit, less the header and a closing note.
@@ -93,6 +100,7 @@ def _summary(result: Result) -> list[_Column]:
         column("Verdict", lambda model: "passed" if model.passed else "failed"),
         column("Caveats", lambda model: "; ".join(_caveats(result, model)) or None),
     ]
+    tokens = {model.label: total_tokens(model.outcomes) for model in models}
     level = confidence_text(result.confidence)
     for key in result.metric_keys:
         columns += [
@@ -106,12 +114,12 @@ def _summary(result: Result) -> list[_Column]:
         column("Errors", lambda model: model.error_count),
         column("Requests sent", lambda model: model.requests_sent),
         column("Replies reused", lambda model: model.replies_reused),
-        column("Input tokens", lambda model: _total(r.input_tokens for r in model.replies())),
-        column("Output tokens", lambda model: _total(r.output_tokens for r in model.replies())),
+        column("Input tokens", lambda model: _known(tokens[model.label][0])),
+        column("Output tokens", lambda model: _known(tokens[model.label][1])),
         column("Cost (USD)", lambda model: _known(model.cost_usd)),
     ]
     if any(model.judgments for model in models):
-        columns.append(column("Judge cost (USD)", _judge_cost))
+        columns.append(column("Judge cost (USD)", lambda m: _known(total_cost(m.judge_outcomes))))
     return [
         *columns,
         column("Model ID", lambda model: model.model_id, 40),
@@ -127,15 +135,6 @@ def _caveats(result: Result, model: ModelResult) -> list[str]:
 
 def _known(value: float | None) -> _Cell:
     return "unknown" if value is None else value
-
-
-def _total(counts: Iterable[int | None]) -> _Cell:
-    listed = list(counts)
-    return "unknown" if None in listed else sum(filter(None, listed))
-
-
-def _judge_cost(model: ModelResult) -> _Cell:
-    return _known(total_cost([outcome for each in model.judgments.values() for outcome in each]))
 
 
 def _outputs(result: Result, mapping: Mapping[str, Any]) -> list[_Column]:

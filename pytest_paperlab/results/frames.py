@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from pytest_paperlab.results.gates import run_measures
+from pytest_paperlab.results.measures import run_measures
 from pytest_paperlab.results.result import Result
 
 

@@ -7,14 +7,12 @@ from pathlib import Path
 from pytest_paperlab.results.findings import Finding, slice_name, verdicts
 from pytest_paperlab.results.gate_config import RUN_MEASURES, Gate
 from pytest_paperlab.results.limits import excess, figure, interval_text, limit_text
-from pytest_paperlab.results.measures import Measure, ScoreMeasure, run_measure, run_measures
+from pytest_paperlab.results.measures import Measure, ScoreMeasure, run_measure
 from pytest_paperlab.results.regression import SnapshotGates
-from pytest_paperlab.results.result import GateResult, ModelResult, Outcome, Rows
+from pytest_paperlab.results.result import GateResult, ModelResult, Outcome, Rows, by_row
 from pytest_paperlab.results.statistics_config import StatisticsConfig
 from pytest_paperlab.results.subsets import Subsets, slices
 from pytest_paperlab.text import one_line
-
-__all__ = ["check_gates", "run_measures"]
 
 
 def check_gates(
@@ -78,13 +76,11 @@ def _measures(gate: Gate, model: ModelResult, rows: Rows) -> Iterator[tuple[str 
     if gate.by is None:
         yield None, measure(model.outcomes, range(len(rows)))
         return
-    by_row: dict[int, list[Outcome]] = {}
-    for outcome in model.outcomes:
-        by_row.setdefault(outcome.row, []).append(outcome)
+    repeats = by_row(model.outcomes)
     # A sample is not held to the slices that it missed; it is marked as a sample anyway.
-    covered = sorted(by_row) if model.partial else range(len(rows))
+    covered = sorted(repeats) if model.partial else range(len(rows))
     for value, members in slices(rows.columns[gate.by], covered).items():
-        yield value, measure([each for row in members for each in by_row.get(row, ())], members)
+        yield value, measure([each for row in members for each in repeats.get(row, ())], members)
 
 
 def _hold(

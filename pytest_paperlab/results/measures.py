@@ -156,9 +156,7 @@ class _Latency(Measure):
     def basis(self, rows: Rows) -> str:
         if not self.replies:
             return "there was no reply"
-        reused = sum(reply.reused for reply in self.replies)
-        note = f", {reused:,} of them reused, with the latency they first had" if reused else ""
-        return counted(len(self.replies), "reply", "replies") + note
+        return _replies_text(self.replies, "with the latency they first had")
 
     def amounts(self) -> Iterator[tuple[float, int]]:
         return ((reply.latency_s, each.row) for each in self.outcomes for reply in each.replies)
@@ -177,9 +175,7 @@ class _Cost(Measure):
         if not self.replies:
             return "there was no reply"
         if self.value is not None:
-            reused = sum(reply.reused for reply in self.replies)
-            note = f", {reused:,} of them reused, at what they first cost" if reused else ""
-            return counted(len(self.replies), "reply", "replies") + note
+            return _replies_text(self.replies, "at what they first cost")
         if any(None in (reply.input_tokens, reply.output_tokens) for reply in self.replies):
             return "replies came without token counts, so no price can give their cost"
         return (
@@ -189,6 +185,12 @@ class _Cost(Measure):
 
     def amounts(self) -> Iterator[tuple[float, int]]:
         return ((total_cost([each]) or 0.0, each.row) for each in self.outcomes)
+
+
+def _replies_text(replies: Sequence[Reply], how_reused: str) -> str:
+    reused = sum(reply.reused for reply in replies)
+    note = f", {reused:,} of them reused, {how_reused}" if reused else ""
+    return counted(len(replies), "reply", "replies") + note
 
 
 def run_measure(name: str, outcomes: Sequence[Outcome]) -> Measure:

@@ -149,6 +149,10 @@ class ModelResult:
     def replies(self) -> Iterator[Reply]:
         return (reply for outcome in self.outcomes for reply in outcome.replies)
 
+    @property
+    def judge_outcomes(self) -> list[Outcome]:
+        return [outcome for each in self.judgments.values() for outcome in each]
+
     @cached_property
     def row_count(self) -> int:
         return len({outcome.row for outcome in self.outcomes})
@@ -185,6 +189,13 @@ def total_cost(outcomes: Sequence[Outcome]) -> float | None:
     costs = [reply.cost_usd for outcome in outcomes for reply in outcome.replies]
     known = [cost for cost in costs if cost is not None]
     return math.fsum(known) if known and len(known) == len(costs) else None
+
+
+def total_tokens(outcomes: Iterable[Outcome]) -> list[int | None]:
+    """Input, then output tokens; None if any reply's count is unknown."""
+    replies = [reply for outcome in outcomes for reply in outcome.replies]
+    sides = [each.input_tokens for each in replies], [each.output_tokens for each in replies]
+    return [None if None in counts else sum(filter(None, counts)) for counts in sides]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from pytest_paperlab.results.gates import run_measures
+from pytest_paperlab.results.measures import run_measures
 from pytest_paperlab.results.result import ModelResult, Result, total_cost
 
 

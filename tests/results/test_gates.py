@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_paperlab.results.gates import run_measures
 from pytest_paperlab.results.limits import figure
+from pytest_paperlab.results.measures import run_measures
 
 from support.verdicts import judge, model_from_text, model_of, right, rows_of
 

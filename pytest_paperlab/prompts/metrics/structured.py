@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from pydantic import Field, StrictBool, field_validator
 
+from pytest_paperlab.config.document import MAX_DEPTH
 from pytest_paperlab.config.violations import Invalid
 from pytest_paperlab.prompts.metrics.base import MAX_BREAKDOWN, Metric, Text, in_rows
 from pytest_paperlab.prompts.metrics.sample import Sample
@@ -23,7 +24,6 @@ _ABSENT: Any = object()
 _FENCE_LANGUAGE = re.compile(r"\A(?:json\w*|\w++(?=[^\S\n]*+\n\s*+\S))", re.IGNORECASE)
 # Not any bracket: prose has [1] and {name} in it.
 _OPENING = re.compile(r'\{\s*["}]|\[\s*[\[{"]')
-_MAX_DEPTH = 100
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -118,7 +118,7 @@ class JsonMatch(_JsonMetric):
 
     def _equal(self, given: Any, wanted: Any, depth: int = 0) -> bool:
         """As JSON has it: 1 is 1.0, but neither true nor "1"."""
-        if depth > _MAX_DEPTH:
+        if depth > MAX_DEPTH:
             return False
         if isinstance(given, list) and isinstance(wanted, list):
             return self._equal(dict(enumerate(given)), dict(enumerate(wanted)), depth)
@@ -169,7 +169,7 @@ class JsonMatch(_JsonMetric):
 
 def _leaves(value: Any, at: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Each field's path and value. An array is one field."""
-    if isinstance(value, dict) and value and len(at) < _MAX_DEPTH:
+    if isinstance(value, dict) and value and len(at) < MAX_DEPTH:
         for key, item in value.items():
             yield from _leaves(item, (*at, key))
     else:

@@ -1,7 +1,7 @@
 """Where scores come from and what they cost: slices, confusion matrices, latency and tokens."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from xml.etree.ElementTree import Element
 
@@ -11,7 +11,7 @@ from pytest_paperlab.reports.figures import cost_text, number_text
 from pytest_paperlab.reports.html.elements import row_heading, section, table, tag
 from pytest_paperlab.reports.html.plots import folded
 from pytest_paperlab.results.measures import run_measure
-from pytest_paperlab.results.result import Outcome, Result, Rows, Score, total_cost
+from pytest_paperlab.results.result import Outcome, Result, Rows, Score, total_cost, total_tokens
 from pytest_paperlab.results.subsets import slices
 from pytest_paperlab.results.tally import Floats
 from pytest_paperlab.text import one_line
@@ -153,8 +153,7 @@ def _usage(heading: Element, outcomes: Sequence[Outcome]) -> Element:
         f"{sum(reply.reused for reply in replies):,}",
         _seconds(run_measure("latency_p50_s", outcomes).value),
         _seconds(run_measure("latency_p95_s", outcomes).value),
-        _tokens(reply.input_tokens for reply in replies),
-        _tokens(reply.output_tokens for reply in replies),
+        *("unknown" if count is None else f"{count:,}" for count in total_tokens(outcomes)),
         cost_text(total_cost(outcomes)),
     ]
     kinds = ("td.number.muted" if cell in ("unknown", "0") else "td.number" for cell in cells)
@@ -167,12 +166,3 @@ def _seconds(seconds: float | None) -> str:
     if seconds < 0.001:
         return "under 1 ms"
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.2f} s"
-
-
-def _tokens(counts: Iterable[int | None]) -> str:
-    total = 0
-    for count in counts:
-        if count is None:
-            return "unknown"
-        total += count
-    return f"{total:,}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_paperlab.reports.html.breakdowns import slice_columns
 from pytest_paperlab.reports.html.elements import section, tag
-from pytest_paperlab.results.result import ModelResult, Outcome, Result, Step
+from pytest_paperlab.results.result import ModelResult, Outcome, Result, Step, by_row
 from pytest_paperlab.results.subsets import has_row_scores, row_scores
 from pytest_paperlab.text import counted, one_line, printable
 
@@ -31,8 +31,8 @@ class _Column:
 
     def __init__(self, model: ModelResult, size: int) -> None:
         self.model = model
-        self.outcomes = _by_row(model.outcomes)
-        self.judgments = {key: _by_row(each) for key, each in model.judgments.items()}
+        self.outcomes = by_row(model.outcomes)
+        self.judgments = {key: by_row(each) for key, each in model.judgments.items()}
         self.scores = {key: s.per_row for key, s in model.scores.items() if has_row_scores(s)}
         self.flags = np.zeros(size, dtype=np.int8)
         for key, score in model.scores.items():
@@ -79,18 +79,11 @@ class _Column:
         if self.judgments:
             answer["judges"] = [
                 (one_line(key, 60), _text(each.output or each.error or ""))
-                for key, by_row in self.judgments.items()
-                for each in by_row.get(outcome.row, ())
+                for key, verdicts in self.judgments.items()
+                for each in verdicts.get(outcome.row, ())
                 if each.repeat == outcome.repeat
             ]
         return answer
-
-
-def _by_row(outcomes: Sequence[Outcome]) -> dict[int, list[Outcome]]:
-    by_row: dict[int, list[Outcome]] = {}
-    for outcome in outcomes:
-        by_row.setdefault(outcome.row, []).append(outcome)
-    return by_row
 
 
 def _text(text: str) -> str:
