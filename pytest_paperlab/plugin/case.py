@@ -87,8 +87,8 @@ class Case:
             if refused or self.item.config.option.paperlab_require_publishable:
                 raise Verdict(text)
             pytest.xfail(text)
-        if why_unmeasured:
-            pytest.skip(why_unmeasured)
+        if why_unmeasured or not self.selected:
+            pytest.skip(why_unmeasured or "no candidate is selected, so nothing was measured")
 
     def add_facts(self, unfinished: bool = False) -> None:
         add_properties(self.item, self.evaluation.facts())
@@ -119,7 +119,8 @@ class Case:
     def _is_partial(self) -> bool:
         options = self.evaluation.options
         some_models = 0 < len(self.selected) < len(self.evaluation.labels)
-        return bool(some_models or options.limit or options.shard or options.dry_run)
+        some_rows = options.limit and options.limit < len(self.evaluation.prepare())
+        return bool(some_models or some_rows or options.shard or options.dry_run)
 
 
 def _measured(model: ModelResult) -> bool:

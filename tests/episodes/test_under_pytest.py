@@ -87,7 +87,7 @@ def test_refusals_and_dry_runs_cost_no_request_whatever_is_selected(pytester, se
 
 
 def test_publication_does_not_pass_for_what_was_not_measured(pytester, server, monkeypatch):
-    for name in ("launcher", "debug", "dry", "keyless"):
+    for name in ("launcher", "debug", "dry", "alone", "keyless"):
         crates(
             pytester.mkdir(name), server, aliases=[name], publication={"requested": name != "debug"}
         )
@@ -96,11 +96,12 @@ def test_publication_does_not_pass_for_what_was_not_measured(pytester, server, m
     write_envelope(pytester.path / "dry", dry_run=True)
     monkeypatch.delenv(KEY_VARIABLE)
     selection = "test_publication and not keyless or test_candidate[keyless]"
-    result = run_pytest(pytester, "-k", selection, "-rsx")
+    result = run_pytest(pytester, "-k", selection, "-rsx", "--paperlab-limit=3")
 
-    result.assert_outcomes(skipped=2, xfailed=1, failed=1)
+    result.assert_outcomes(skipped=3, xfailed=1, failed=1)
     result.stdout.fnmatch_lines_random(
         [
+            "SKIPPED * alone/*: no candidate is selected*",
             "SKIPPED * dry/*: dry_run: *no candidate was asked",
             "SKIPPED * launcher/*: nemo_launcher: nothing is measured here*",
             "XFAIL debug/*publication.requested",
