@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from difflib import get_close_matches
 from enum import Enum
 from pathlib import Path
@@ -59,8 +60,16 @@ def recognise(path: Path) -> tuple[Format | None, Document | ConfigError]:
             # What cannot be read cannot be shown to be somebody else's.
             return Format.RUN, error
         keys = set(re.findall(r"^[\"']?(\w+)[\"']?[ \t]*(?::|\r?$)", text, re.MULTILINE))
-        return _format_of(keys), error
+        kind = _format_of(keys)
+        return kind, _with_code(error, keys) if kind is Format.EVAL else error
     return _format_of(document.top_level_keys), document
+
+
+def _with_code(error: ConfigError, keys: Collection[str]) -> ConfigError:
+    from pytest_paperlab.toolcalls.config.codes import ENVELOPE_INVALID, SCHEMA_INVALID
+
+    code = ENVELOPE_INVALID if "eval_config_path" in keys else SCHEMA_INVALID
+    return ConfigError(error.path, (replace(each, code=code) for each in error.violations))
 
 
 def _format_of(keys: Collection[str]) -> Format | None:

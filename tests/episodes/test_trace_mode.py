@@ -213,6 +213,20 @@ def test_a_large_benchmark_stops_early_unless_it_is_to_be_published(tmp_path, se
     assert run(envelope, early_stop=True).models["wren"].row_count == 80
 
 
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("eval.yaml", "eval_cli_invalid"), ("eval_config.yaml", "eval_config_schema_invalid")],
+)
+def test_broken_yaml_is_refused_with_its_files_code(tmp_path, server, name, code):
+    crates(tmp_path, server)
+    write_envelope(tmp_path)
+    with (tmp_path / name).open("a") as file:
+        file.write("more: [")
+    with pytest.raises(PaperlabError, match="not valid YAML") as caught:
+        run(tmp_path / name)
+    assert caught.value.code == code
+
+
 def test_an_envelope_that_names_what_the_config_lacks_is_refused(tmp_path, server):
     crates(tmp_path, server)
     gates = [{"metric": "state_match_rate", "min": 1, "by": "catgory", "models": ["wern"]}]
