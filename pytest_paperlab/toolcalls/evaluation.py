@@ -136,7 +136,7 @@ class ToolEvaluation(Evaluation):
         async def estimate() -> "Estimate":
             tasks = (workload.tasks[row] for row in rows)
             requests = await foreseen_requests(self.config, tasks, model, backend, saving)
-            at_once = self.config.limits.max_parallel_tasks
+            at_once = min(self.config.limits.max_parallel_tasks, len(workload.tasks))
             return estimate_requests(model, backend, requests, at_once, saving.log, saving.mode)
 
         return [Job(privately(estimate()) if self.config.held_out_eval else estimate()).result()]
@@ -284,8 +284,9 @@ def tool_evaluation(document: Document, options: RunOptions) -> ToolEvaluation:
 
 def _envelope_violations(envelope: Envelope, config: EvalConfig) -> list[Violation]:
     aliases = [candidate.alias for candidate in config.candidates]
+    metrics = names.metric_names(config)
     in_gates = (
-        *gate_violations(envelope.gates, names.metric_names(config), aliases),
+        *gate_violations(envelope.gates, metrics, aliases, shares=metrics),
         *column_violations(envelope.gates, names.column_names(config)),
     )
     named = {("prices", alias): alias for alias in envelope.prices}
