@@ -8,7 +8,7 @@ from pytest_paperlab.engine.model_run import ModelRun
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import make_output_folder
 from pytest_paperlab.results.gates import check_gates
-from pytest_paperlab.results.result import Comparison, ModelResult, Result, Rows
+from pytest_paperlab.results.result import Comparison, GateResult, ModelResult, Result, Rows
 from pytest_paperlab.results.snapshots import read_snapshot, update_snapshot
 from pytest_paperlab.results.statistics import add_intervals, compare_models
 from pytest_paperlab.threads import in_thread
@@ -63,7 +63,7 @@ def _judge(evaluation: Evaluation, model: ModelResult, rows: Rows) -> None:
         try:
             update_snapshot(snapshot, model, rows, evaluation.labels)
         except PaperlabError as error:
-            model.stopped = str(error)
+            model.gates.insert(0, GateResult(metric="snapshot", passed=False, message=str(error)))
 
 
 def compare(evaluation: Evaluation, models: Mapping[str, ModelResult]) -> list[Comparison]:

@@ -128,7 +128,7 @@ class _Parts:
             yield from _within(("prompt",), found)
         has_expected = self.mapping is None or self.mapping.expected is not None
         kinds = available or available_metrics(())
-        shares = {"error_rate", "truncated_rate"}
+        shares = set()
         for index, metric in enumerate(self.metrics):
             if metric and (available or metric.name in kinds):
                 try:
@@ -138,20 +138,10 @@ class _Parts:
                     yield from _within(("metrics", index), error.violations)
         labels = _all_known(names)
         gates = [gate or Gate(metric="error_rate", max=0) for gate in self.gates]
-        yield from _within(("gates",), gate_violations(gates, _all_known(keys), labels))
-        yield from _within(("gates",), _percentages(gates, shares))
+        yield from _within(("gates",), gate_violations(gates, _all_known(keys), labels, shares))
         if isinstance(self.baseline, str) and labels and self.baseline not in labels:
             problem = f"no model is called {self.baseline!r}"
             yield Violation(problem, suggest(self.baseline, labels), ("statistics", "baseline"))
-
-
-def _percentages(gates: Sequence[Gate], shares: Collection[str]) -> Iterator[Violation]:
-    """`max: 5` on a share can never fail, and `min: 30` never pass."""
-    for index, gate in enumerate(gates):
-        for name in ("min", "max", "max_drop"):
-            if gate.metric in shares and (limit := getattr(gate, name) or 0) > 1:
-                problem = f"is above 1, and {gate.metric} runs from 0 to 1"
-                yield Violation(problem, f"write {limit / 100:g} for {limit:g}%", (index, name))
 
 
 def _valid(model: type[C], value: Any) -> C | None:

@@ -166,6 +166,10 @@ class PromptEvaluation(Evaluation):
 
         def seat(entry: ModelConfig, name: str) -> _Seat:
             model = replace(entry.to_model(config.seed, folder), label=name)
+            if model.requests_per_minute is None:
+                # A limit belongs to the model, under whatever label or role it is asked.
+                rates = (each.requests_per_minute for each in config.models if each.id == model.id)
+                model = replace(model, requests_per_minute=min(filter(None, rates), default=None))
             usual = max(config.concurrency, BATCH_SIZE if model.provider == "local" else 1)
             return _Seat(
                 model, entry.concurrency or usual, logs and logs / f"{file_stem(name)}.jsonl"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from pytest_paperlab.prompts.config import RunConfig
@@ -13,9 +14,8 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 
 
 def run_yaml_schema(metrics: Mapping[str, type[Metric]]) -> dict[str, Any]:
-    references, schema = models_json_schema(
-        [(model, "validation") for model in (RunConfig, *metrics.values())]
-    )
+    models: list[type[BaseModel]] = [RunConfig, *metrics.values()]
+    references, schema = models_json_schema([(model, "validation") for model in models])
     parts = schema["$defs"]
     for name in ("Prompt", "ModelConfig"):
         parts[name] = {"anyOf": [_TEXT, parts[name]]}

@@ -57,10 +57,22 @@ class Gate(Closed):
 
 
 def gate_violations(
-    gates: Sequence[Gate], metrics: Collection[str] | None, labels: Collection[str] | None
+    gates: Sequence[Gate],
+    metrics: Collection[str] | None,
+    labels: Collection[str] | None,
+    shares: Collection[str],
 ) -> Iterator[Violation]:
-    """Gates that name what the config lacks, located within the list. None: cannot be known."""
+    """Gates that do not fit the config, located within the list. None: cannot be known.
+
+    ``shares`` are the metrics that cannot exceed 1.
+    """
     for index, gate in enumerate(gates):
+        # `max: 5` on a share can never fail, and `min: 30` never pass.
+        for name in ("min", "max", "max_drop"):
+            is_share = gate.metric in (*shares, "error_rate", "truncated_rate")
+            if is_share and (limit := getattr(gate, name) or 0) > 1:
+                problem = f"is above 1, and {gate.metric} runs from 0 to 1"
+                yield Violation(problem, f"write {limit / 100:g} for {limit:g}%", (index, name))
         if metrics is not None and gate.metric not in (known := (*metrics, *RUN_MEASURES)):
             problem = f"no metric is called {gate.metric!r}"
             yield Violation(problem, suggest(gate.metric, known), (index, "metric"))

@@ -177,3 +177,14 @@ def test_the_reproducibility_file_names_the_data_that_was_passed(server, tmp_pat
     other = write_suite(tmp_path / "other", server, rows(2)).with_name("data.csv")
     first = run(write_suite(tmp_path / "evals", server), data=other)
     assert len(run(first.output_dir / "run.yaml").rows) == 2
+
+
+def test_a_judge_keeps_to_the_rate_that_its_model_has(server):
+    server.answer = lambda request: "Score: 5"
+    changes = {
+        "models": [model(server, requests_per_minute=600)],
+        "metrics": [{"name": "llm_judge", "model": model(server)}],
+    }
+    assert run(config(server, **changes), data=rows(4)).passed
+    # Eight starts a tenth of a second apart; the model's four alone would span 0.3 s.
+    assert server.requests[-1].at - server.requests[0].at > 0.55

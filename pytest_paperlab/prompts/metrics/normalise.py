@@ -16,7 +16,7 @@ IgnorePunctuation = Annotated[StrictBool, Field(description="Read punctuation as
 #: Han, kana, Thai, Lao, Khmer, Burmese and Tibetan, which put no spaces between words.
 UNSPACED = (
     "\u0e01-\u0fd4\u0fd9-\u109f\u1780-\u17f9\u19e0-\u19ff\u2e80-\u2ef3\u3041-\u3096\u309b-\u30ff"
-    "\u31c0-\u31ff\u3400-\u4dbf\u4e00-\u9fff\ua9e0-\ua9fe\uaa60-\uaa7f\uf900-\ufad9"
+    "\u31c0-\u31ee\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff\ua9e0-\ua9fe\uaa60-\uaa7f\uf900-\ufad9"
     "\U0001aff0-\U0001b001\U0001b11f-\U0001b167\U00020000-\U0003ffff"
 )
 
