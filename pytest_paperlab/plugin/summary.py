@@ -1,5 +1,6 @@
 """What is said at the end of a run: on the terminal, in Markdown and in JSON."""
 
+import re
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -14,6 +15,8 @@ from pytest_paperlab.reports.grid import grid_lines
 from pytest_paperlab.text import printable
 
 JSON_FORMAT = 1
+
+_VERDICT = re.compile(r"(?<=  )(?:passed|FAILED)\b")
 
 
 class RunSummary:
@@ -65,12 +68,16 @@ class RunSummary:
         }
 
     def show(self, terminal: pytest.TerminalReporter) -> None:
-        width = terminal.config.get_terminal_writer().fullwidth
+        writer = terminal.config.get_terminal_writer()
+
+        def coloured(verdict: re.Match[str]) -> str:
+            return writer.markup(verdict[0], **{"green" if verdict[0] == "passed" else "red": True})
+
         for evaluation in self._evaluations:
             terminal.section(f"paperlab: {printable(evaluation['title'])}", sep="-")
-            lines = grid_lines(evaluation["table"], width)
+            lines = grid_lines(evaluation["table"], writer.fullwidth)
             for before, line in pairwise(["", *lines, ""] if lines else ()):
-                terminal.line(line, bold=not before)
+                terminal.line(_VERDICT.sub(coloured, line) if before else line, bold=not before)
             for text, colour in evaluation["notes"]:
                 terminal.line(printable(text), **({colour: True} if colour else {}))
         if any(each.get("resumable") for each in (*self._evaluations, *self._unfinished)):

@@ -28,7 +28,7 @@ Table = list[list[str]]
 Note = tuple[str, str]
 
 SHOWN_VIOLATIONS = 10
-SHOWN_ROWS = 5
+SHOWN_ROWS = 3
 SHOWN_COMPARISONS = 6
 SHOWN_IDS = 20
 

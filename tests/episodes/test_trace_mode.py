@@ -258,3 +258,9 @@ def test_a_task_that_cannot_be_asked_is_refused_first(tmp_path, server, roles, t
         run(served_config(tmp_path, server))
     assert (refusal.value.code, server.requests) == (code, [])
     assert artifact(tmp_path, "source_verification_failure.json")["code"] == code
+
+
+def test_a_gate_written_as_a_percentage_is_refused(tmp_path, server):
+    crates(tmp_path, server)
+    with pytest.raises(PaperlabError, match=r"write 0\.05 for 5%"):
+        run(write_envelope(tmp_path, gates=[{"metric": "task_success_rate", "max_drop": 5}]))
