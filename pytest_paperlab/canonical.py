@@ -40,6 +40,10 @@ def json_hash(value: object) -> str:
     return "sha256:" + digest(value).hex()
 
 
+def bytes_hash(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
 def file_digest(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()

@@ -1,12 +1,12 @@
 """The line format that both cache artifacts share: hashed records, grouped by a key."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_paperlab.canonical import json_hash
+from pytest_paperlab.canonical import bytes_hash, json_hash
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import replacing
 from pytest_paperlab.toolcalls.benchmark.task import Json
@@ -54,9 +54,10 @@ class CacheFile:
         """Replace the file. ``keep`` picks among the earlier requests once ``lines`` are out."""
         with replacing(folder / self.name) as draft, draft.open("wb", 1 << 20) as file:
             file.writelines(lines)
-            for group in self.groups(folder) if keep and (folder / self.name).exists() else ():
-                if keep is not None and keep(group[0]["payload"]["request"]):
-                    file.writelines(encoded(each) + b"\n" for each in group)
+            if keep and (folder / self.name).exists():
+                for group in self.groups(folder):
+                    if keep(group[0]["payload"]["request"]):
+                        file.writelines(encoded(each) + b"\n" for each in group)
 
     def invalid(self, path: Path, problem: str, kind: str = "invalid") -> PaperlabError:
         remedy = "restore the file, or delete it to go on with the replies saved beside it"
@@ -75,17 +76,13 @@ class CacheFile:
             raise self.invalid(path, error.strerror or "it cannot be read") from None
 
     def _verified(self, line: bytes) -> Json | None:
-        try:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             record: Json = json.loads(line)
             claimed = record.pop("record_hash")
             whole = isinstance(record[self.key], str) and "record_type" in record
-            return (
-                record | {"record_hash": claimed}
-                if whole and json_hash(record) == claimed
-                else None
-            )
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            return None
+            if whole and json_hash(record) == claimed:
+                return record | {"record_hash": claimed}
+        return None
 
 
 def record_of(record_type: str, payload: Json, **keys: object) -> Json:
@@ -95,8 +92,4 @@ def record_of(record_type: str, payload: Json, **keys: object) -> Json:
 def sealed(text: bytes) -> bytes:
     """An encoded record as a line. Its hash goes in at its sorted place."""
     before, _, after = text.rpartition(_AFTER_HASH)
-    return b'%s,"record_hash":"%s"%s%s\n' % (before, hash_of(text), _AFTER_HASH, after)
-
-
-def hash_of(data: bytes) -> bytes:
-    return b"sha256:" + hashlib.sha256(data).hexdigest().encode()
+    return b'%s,"record_hash":%s%s%s\n' % (before, encoded(bytes_hash(text)), _AFTER_HASH, after)

@@ -2,16 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_paperlab.canonical import json_bytes
+from pytest_paperlab.canonical import bytes_hash, json_bytes
 from pytest_paperlab.inference.messages import Reply, Request
 from pytest_paperlab.inference.reply_log import key_maker
-from pytest_paperlab.toolcalls.artifacts.cache_file import (
-    VERSION,
-    CacheFile,
-    hash_of,
-    record_of,
-    sealed,
-)
+from pytest_paperlab.toolcalls.artifacts.cache_file import VERSION, CacheFile, record_of, sealed
 from pytest_paperlab.toolcalls.artifacts.folder import IO_CACHE_NAME
 from pytest_paperlab.toolcalls.benchmark.task import Json, Task
 from pytest_paperlab.toolcalls.config import Candidate
@@ -65,9 +59,9 @@ class IoRecords:
 
     def lines(self, task: Task, exchange: Exchange) -> Iterator[bytes]:
         reply, body = exchange.reply, self._backend.encode(Request(exchange.messages, task.tools))
-        raw_hash = hash_of(json_bytes(reply.raw or ""))
+        raw_hash = bytes_hash(json_bytes(reply.raw or ""))
         try:
-            status, response = "completed", _response(answer_in(reply), raw_hash.decode())
+            status, response = "completed", _response(answer_in(reply), raw_hash)
         except Malformed:
             status, response = "malformed_response", None
         parts = {
@@ -75,15 +69,15 @@ class IoRecords:
             b"task_id": encoded(task.task_id),
             b"turn_index": b"%d" % exchange.turn,
             b"body": body,
-            b"request_body_hash": b'"%s"' % hash_of(body),
+            b"request_body_hash": encoded(bytes_hash(body)),
             b"observed_at": encoded(reply.observed_at),
             b"latency_s": encoded(reply.latency_s),
             b"status": encoded(status),
             b"raw_response": encoded(reply.raw),
-            b"raw_response_hash": b'"%s"' % raw_hash,
+            b"raw_response_hash": encoded(raw_hash),
             b"response": encoded(response),
         }
-        parts[b"request_hash"] = b'"%s"' % hash_of(self._identity_form % parts)
+        parts[b"request_hash"] = encoded(bytes_hash(self._identity_form % parts))
         for each in (self._request_form, _ATTEMPT_FORM, _COMPLETION_FORM):
             yield sealed(each % parts)
 

@@ -1,13 +1,12 @@
 """What is read of ``run_manifest.json``. Unknown keys are ignored."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from pytest_paperlab.canonical import file_hash
+from pytest_paperlab.canonical import bytes_hash, file_hash
 from pytest_paperlab.config.validation import violations_of
 from pytest_paperlab.errors import PaperlabError
 
@@ -127,22 +126,22 @@ class Manifest(Record):
     surface_quality_validation: Any = None
 
 
-def read_json(path: Path, code: str | None = None) -> tuple[dict[str, Any], str]:
+def read_json(path: Path) -> tuple[dict[str, Any], str]:
     """The object in a JSON file, and the hash of the bytes that it was read from."""
     try:
         if not path.is_file():
-            raise PaperlabError(f"{path} is not a file", code)
+            raise PaperlabError(f"{path} is not a file")
         if path.stat().st_size > _MAX_BYTES:
-            raise PaperlabError(f"{path} is too large to be a manifest", code)
+            raise PaperlabError(f"{path} is too large to be a manifest")
         source = path.read_bytes()
         value = json.loads(source)
     except OSError as error:
-        raise PaperlabError(f"{path} cannot be read: {error.strerror}", code) from None
+        raise PaperlabError(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):
-        raise PaperlabError(f"{path} does not hold a JSON object", code)
-    return value, "sha256:" + hashlib.sha256(source).hexdigest()
+        raise PaperlabError(f"{path} does not hold a JSON object")
+    return value, bytes_hash(source)
 
 
 def current_hash(path: Path) -> str:
@@ -153,10 +152,10 @@ def current_hash(path: Path) -> str:
         return ""
 
 
-def parse(model: type[M], value: object, path: Path, code: str | None = None, *under: str) -> M:
+def parse(model: type[M], value: object, path: Path, *under: str) -> M:
     """Hold a value from the file ``path`` to a model."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
         problems = (f"{each.field}: {each.problem}" for each in violations_of(error, model, under))
-        raise PaperlabError(f"{path}: {'; '.join(problems)}", code) from None
+        raise PaperlabError(f"{path}: {'; '.join(problems)}") from None

@@ -1,12 +1,11 @@
 """One row of a benchmark, with its JSON columns decoded."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from pytest_paperlab.canonical import canonical_json, digest, json_bytes
+from pytest_paperlab.canonical import bytes_hash, canonical_json, digest, json_bytes
 
 CallOrder = Literal["strict", "any", "prefix"]
 Json = dict[str, Any]
@@ -164,7 +163,7 @@ def make_task(
         num_tool_calls=len(calls),
         call_order=call_order,
         call_order_prefix=call_order_prefix,
-        system_prompt_id="sha256:" + hashlib.sha256(json_bytes(prompt)).hexdigest()[:16],
+        system_prompt_id=bytes_hash(json_bytes(prompt))[: len("sha256:") + 16],
         tier=tier,
         gold_eligible=gold_eligible,
         validated_by=[check for check, done in checks.items() if done],

@@ -1,7 +1,7 @@
 """Whether the configured oracle is the one that the benchmark was built with."""
 
 from pytest_paperlab.errors import PaperlabError
-from pytest_paperlab.toolcalls.benchmark.manifest import Manifest, PackRecord, current_hash, parse
+from pytest_paperlab.toolcalls.benchmark.manifest import Manifest, PackRecord, parse
 from pytest_paperlab.toolcalls.config import EvalConfig
 from pytest_paperlab.toolcalls.config.sections import SourceOracle
 from pytest_paperlab.toolcalls.packs.pack import Pack, load_pack
@@ -10,16 +10,16 @@ from pytest_paperlab.toolcalls.source.refusals import (
     PACK_DRIFT,
     RESOURCE_MISMATCH,
     refusal,
+    refusing,
+    require_as_loaded,
 )
 
 
 def verify_pack(config: EvalConfig, oracle: SourceOracle, manifest: Manifest, probe: bool) -> Pack:
     for path in (oracle.pack_manifest, oracle.resource):
-        if current_hash(path) != config.pins.hashes[path]:
-            raise refusal(f"{path} changed after the config was loaded", PACK_DRIFT)
-    recorded = parse(
-        PackRecord, manifest.pack, config.source_run_manifest, MANIFEST_INVALID, "pack"
-    )
+        require_as_loaded(config, path, PACK_DRIFT)
+    with refusing(MANIFEST_INVALID):
+        recorded = parse(PackRecord, manifest.pack, config.source_run_manifest, "pack")
     try:
         pack = load_pack(oracle.pack_manifest)
     except PaperlabError as error:

@@ -1,6 +1,12 @@
 """The codes of source verification, and what to do about each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 from pytest_paperlab.errors import PaperlabError
+from pytest_paperlab.toolcalls.benchmark.manifest import current_hash
+from pytest_paperlab.toolcalls.config import EvalConfig
 
 MANIFEST_INVALID = "eval_source_manifest_invalid"
 MANIFEST_DRIFT = "eval_source_manifest_drift"
@@ -27,3 +33,17 @@ _REMEDIES = {
 def refusal(problem: object, code: str, remedy: str | None = None) -> PaperlabError:
     usual = _REMEDIES.get(code, "restore the published files, or build the benchmark again")
     return PaperlabError(f"{problem}; {remedy or usual}", code)
+
+
+@contextmanager
+def refusing(code: str) -> Iterator[None]:
+    """Give a reader's error this code, and its remedy."""
+    try:
+        yield
+    except PaperlabError as error:
+        raise refusal(error, code) from None
+
+
+def require_as_loaded(config: EvalConfig, path: Path, code: str) -> None:
+    if current_hash(path) != config.pins.hashes[path]:
+        raise refusal(f"{path} changed after the config was loaded", code)

@@ -4,7 +4,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.toolcalls.benchmark.manifest import Manifest, current_hash
 from pytest_paperlab.toolcalls.benchmark.table import read_column, read_tasks
 from pytest_paperlab.toolcalls.benchmark.task import COLUMNS, Task
@@ -13,6 +12,7 @@ from pytest_paperlab.toolcalls.source.refusals import (
     PUBLICATION_INVALID,
     SCHEMA_MISMATCH,
     refusal,
+    refusing,
 )
 
 
@@ -69,10 +69,8 @@ def verify_rows(manifest: Manifest, folder: Path) -> list[Task]:
         _require(hits == {False}, "a published row holds held-out material")
     else:
         _require(raw_hits == {None}, "held_out_hit is set although no scan was run")
-    try:
+    with refusing(SCHEMA_MISMATCH):
         return read_tasks(path)
-    except PaperlabError as error:
-        raise refusal(error, SCHEMA_MISMATCH) from None
 
 
 def _require(holds: bool, problem: str) -> None:
@@ -81,10 +79,8 @@ def _require(holds: bool, problem: str) -> None:
 
 
 def _column(path: Path, name: str) -> Any:
-    try:
+    with refusing(SCHEMA_MISMATCH):
         return read_column(path, name)
-    except PaperlabError as error:
-        raise refusal(error, SCHEMA_MISMATCH) from None
 
 
 def _task_ids(path: Path) -> list[str]:

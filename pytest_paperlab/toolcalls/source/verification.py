@@ -20,7 +20,7 @@ from pytest_paperlab.toolcalls.benchmark.task import Json, Task
 from pytest_paperlab.toolcalls.config import EvalConfig
 from pytest_paperlab.toolcalls.source import refusals
 from pytest_paperlab.toolcalls.source.exposures import Exposure, generation_exposures
-from pytest_paperlab.toolcalls.source.refusals import refusal
+from pytest_paperlab.toolcalls.source.refusals import refusal, refusing, require_as_loaded
 
 if TYPE_CHECKING:
     from pytest_paperlab.toolcalls.packs.pack import Pack
@@ -206,12 +206,9 @@ def _commit_marker(config: EvalConfig) -> Manifest:
     if path.name != MANIFEST_NAME:
         remedy = f"name the publication's own {MANIFEST_NAME}"
         raise refusal(f"{path} has another name", refusals.MANIFEST_INVALID, remedy)
-    if current_hash(path) != config.pins.hashes[path]:
-        raise refusal(f"{path} changed after the config was loaded", refusals.MANIFEST_DRIFT)
-    try:
+    require_as_loaded(config, path, refusals.MANIFEST_DRIFT)
+    with refusing(refusals.MANIFEST_INVALID):
         return parse(Manifest, read_json(path)[0], path)
-    except PaperlabError as error:
-        raise refusal(error, refusals.MANIFEST_INVALID) from None
 
 
 def _translation(
@@ -220,8 +217,7 @@ def _translation(
     from pytest_paperlab.toolcalls.translation.verification import verify_translation
 
     pinned, code = config.pins.hashes, refusals.TRANSLATION_INVALID
-    if current_hash(path) != pinned[path]:
-        raise refusal(f"{path} changed after the config was loaded", code)
+    require_as_loaded(config, path, code)
     try:
         return verify_translation(path, manifest, pinned[config.source_run_manifest], tasks)
     except PaperlabError as error:
