@@ -12,6 +12,12 @@ from pytest_paperlab.text import printable
 Location = tuple[str | int, ...]
 
 
+def dotted(at: Location) -> str:
+    """A location as people write it: ``candidates[1].api.base_url``."""
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in at)
+    return "".join(parts).removeprefix(".")
+
+
 @dataclass(frozen=True)
 class Violation:
     problem: str
@@ -22,9 +28,7 @@ class Violation:
 
     @property
     def field(self) -> str:
-        """The location as people write it: ``candidates[1].api.base_url``."""
-        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.at)
-        return "".join(parts).removeprefix(".")
+        return dotted(self.at)
 
     def describe(self, path: Path | None) -> str:
         place = f"{path}:{self.line}" if path and self.line else str(path or "")

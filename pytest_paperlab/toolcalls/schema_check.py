@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_paperlab.config.violations import Location
+from pytest_paperlab.config.violations import Location, dotted
 from pytest_paperlab.text import one_line
 
 Schema = Mapping[str, Any]
@@ -189,8 +189,7 @@ def _loosely_equal(a: Any, b: Any) -> bool:
 
 
 def _path(at: Location) -> str:
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in at)
-    return one_line("".join(parts).removeprefix("."), 80) or "arguments"
+    return one_line(dotted(at), 80) or "arguments"
 
 
 def _typed(value: Any) -> str:
