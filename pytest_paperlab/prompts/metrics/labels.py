@@ -17,7 +17,7 @@ _NOT_AN_OPTION = re.compile(
     re.VERBOSE,
 )
 _NEGATION = re.compile(
-    r"""(?:
+    r"""(?=[ncpuн不非ไ])(?:  # The first letters, for speed.
         (?:\b(?:not|cannot|never|neither|nor|no\ longer|non|nicht|pas|não|не)|n['’\ ]t)[*_]*[-\ ]
         (?:(?:an?|very|really|entirely|quite|at\ all|be|considered)\ )*
         |\bun-|不[是太]?|非|ไม่

@@ -89,11 +89,12 @@ def _as_typed(typeset: re.Match[str]) -> str:
 
 def last_number(text: str, point: str = ".") -> Decimal | None:
     """None also if it is part of something larger: 10:30 is not 30."""
-    if text.isdecimal():
+    if point == "." and text.replace(".", "", 1).isdecimal():
         return Decimal(text)
     if "{" in text or "\\" in text:
         text = _TEX_COMMA.sub(",", _TEX_FRACTION.sub(_fraction, text)).replace("\\,", " ")
-    for line in reversed(text.splitlines()):
+    # Sentence by sentence from the end, so that a long reply is not read in full.
+    for line in reversed(text.replace(". ", "\n").splitlines()):
         line = line if line.isascii() else _TYPESET.sub(_as_typed, line)
         if (digit := _DIGIT.search(line)) and (
             found := list(_number(point).finditer(line, max(0, digit.start() - 4)))
