@@ -162,9 +162,11 @@ def test_bad_options_are_refused_before_any_request(entry, complaint, monkeypatc
 
 def test_a_tokenizers_model_must_be_there_already(tmp_path, monkeypatch):
     pytest.importorskip("sentencepiece")
+    from sacrebleu import utils
     from sacrebleu.tokenizers import tokenizer_spm
 
-    monkeypatch.setattr(tokenizer_spm, "SACREBLEU_DIR", str(tmp_path))
+    for module in (tokenizer_spm, utils):
+        monkeypatch.setattr(module, "SACREBLEU_DIR", str(tmp_path))
     monkeypatch.setattr(tokenizer_spm, "download_file", lambda *_: pytest.fail("downloaded"))
     with pytest.raises(ValueError, match="has not been downloaded; run python -c"):
         build("bleu", tokenize="flores200")

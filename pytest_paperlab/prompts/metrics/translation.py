@@ -33,15 +33,16 @@ _TOKENIZER_NEEDS = {
 def _tokenizer_violations(tokenize: str) -> Iterator[Violation]:
     """Found with the config: at scoring time, the replies have been paid for."""
     from sacrebleu.metrics.bleu import BLEU
-    from sacrebleu.tokenizers import tokenizer_spm as spm
+    from sacrebleu.tokenizers.tokenizer_spm import SPM_MODELS
+    from sacrebleu.utils import SACREBLEU_DIR
 
     package, modules = _TOKENIZER_NEEDS[tokenize]
     if not all(map(find_spec, modules)):
         yield Violation("is not installed", f"pip install '{package}'")
         return
     remedy = f"reinstall {package}"
-    if download := spm.SPM_MODELS.get(tokenize):
-        model = Path(spm.SACREBLEU_DIR, "models", download["url"].rpartition("/")[2])
+    if download := SPM_MODELS.get(tokenize):
+        model = Path(SACREBLEU_DIR, "models", download["url"].rpartition("/")[2])
         fetch = f"""run python -c "import sacrebleu; sacrebleu.BLEU(tokenize='{tokenize}')\""""
         if not model.exists():
             yield Violation("needs a model that has not been downloaded", fetch)
