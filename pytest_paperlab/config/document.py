@@ -13,6 +13,7 @@ from pytest_paperlab.config.violations import ConfigError, Location, Violation
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 100
 
+_TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH}"
 _TAG = "tag:yaml.org,2002:"
 # In a line's indent, or after its dash or key.
 _NO_BREAK_SPACE = re.compile(rb"^[ -]*(?:\w+:)?\xc2\xa0", re.MULTILINE)
@@ -131,7 +132,7 @@ def _past_limit(source: bytes, max_bytes: int) -> Violation | None:
         if size > max_bytes:
             return Violation(f"{too_large} once its aliases are expanded", line=line)
         if deepest > MAX_DEPTH:
-            return Violation(f"is nested deeper than the limit of {MAX_DEPTH}", line=line)
+            return Violation(_TOO_DEEP, line=line)
     return None
 
 
@@ -140,6 +141,9 @@ def _syntax_violation(error: Exception) -> Violation:
     if isinstance(error, yaml.MarkedYAMLError):
         problem = " ".join(part for part in (error.problem, error.context) if part)
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in problem:
+            # The scanner reads ahead, and so meets its own limit before we meet ours.
+            return Violation(_TOO_DEEP, line=line)
         remedy = "indent with spaces, and quote text that holds ': ' or starts with '{'"
         if "escape" in problem or "hexdecimal" in problem:
             remedy = "put text that holds a backslash in single quotes"
