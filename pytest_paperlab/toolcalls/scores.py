@@ -19,6 +19,7 @@ class TaskRecord(NamedTuple):
 
     row: int
     status: str
+    #: One object for all the records whose status, gates and counts are equal, and for no others.
     grade: Grade
     counts: tuple[Count, ...]
     repairs: int

@@ -9,7 +9,7 @@ from pytest_paperlab.toolcalls.artifacts.cache_file import VERSION, CacheFile, r
 from pytest_paperlab.toolcalls.artifacts.folder import IO_CACHE_NAME
 from pytest_paperlab.toolcalls.benchmark.task import Json, Task
 from pytest_paperlab.toolcalls.config import Candidate
-from pytest_paperlab.toolcalls.episodes.answers import Answer, Malformed, answer_in
+from pytest_paperlab.toolcalls.episodes.answers import Answer
 from pytest_paperlab.toolcalls.episodes.episode import Exchange
 from pytest_paperlab.toolcalls.episodes.route import (
     CandidateBackend,
@@ -60,10 +60,7 @@ class IoRecords:
     def lines(self, task: Task, exchange: Exchange) -> Iterator[bytes]:
         reply, body = exchange.reply, self._backend.encode(Request(exchange.messages, task.tools))
         raw_hash = bytes_hash(json_bytes(reply.raw or ""))
-        try:
-            status, response = "completed", _response(answer_in(reply), raw_hash)
-        except Malformed:
-            status, response = "malformed_response", None
+        answer = exchange.answer
         parts = {
             b"request_id": encoded(self.request_id(task, exchange)),
             b"task_id": encoded(task.task_id),
@@ -72,10 +69,10 @@ class IoRecords:
             b"request_body_hash": encoded(bytes_hash(body)),
             b"observed_at": encoded(reply.observed_at),
             b"latency_s": encoded(reply.latency_s),
-            b"status": encoded(status),
+            b"status": encoded("completed" if answer else "malformed_response"),
             b"raw_response": encoded(reply.raw),
             b"raw_response_hash": encoded(raw_hash),
-            b"response": encoded(response),
+            b"response": encoded(answer and _response(answer, raw_hash)),
         }
         parts[b"request_hash"] = encoded(bytes_hash(self._identity_form % parts))
         for each in (self._request_form, _ATTEMPT_FORM, _COMPLETION_FORM):

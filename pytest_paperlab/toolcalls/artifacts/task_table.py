@@ -1,10 +1,8 @@
 """``eval_task_results.parquet``: a row for each candidate and task."""
 
 import io
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +12,7 @@ import pyarrow.parquet as pq
 from pytest_paperlab.files import replacing
 from pytest_paperlab.toolcalls.benchmark.task import Task
 from pytest_paperlab.toolcalls.config import EvalConfig
+from pytest_paperlab.toolcalls.json_form import blanks, encoded, form
 from pytest_paperlab.toolcalls.names import contract_metrics
 from pytest_paperlab.toolcalls.scores import TaskRecord
 
@@ -45,7 +44,6 @@ _SCHEMA = pa.schema(
         pa.field("failure_records", pa.list_(_FAILURE), nullable=False),
     ]
 )
-_NAMES = _SCHEMA.names
 
 
 def write_task_table(
@@ -57,7 +55,8 @@ def write_task_table(
     identities = {candidate.alias: candidate.canonical_id for candidate in config.candidates}
     mode, metrics = config.eval.measurement, contract_metrics(config)
     sources = [each[mode == "executable"] for each in _VERDICTS.values()]
-    as_dict = cache(asdict)
+    # Episodes that ended alike share one grade, and so all of a row but its task.
+    forms: dict[tuple[str, int], bytes] = {}
 
     def verdict(record: TaskRecord, source: str) -> bool | None:
         if source not in metrics:
@@ -65,22 +64,29 @@ def write_task_table(
         count = record.counts[metrics.index(source)]
         return count.numerator == count.denominator if count.denominator else None
 
-    def line(alias: str, record: TaskRecord) -> bytes:
+    def form_of(alias: str, record: TaskRecord) -> bytes:
         grade = record.grade
         values = (
-            *(alias, identities[alias], tasks[record.row].task_id, mode),
+            *(alias, identities[alias], None, mode),
             *[verdict(record, source) for source in sources],
             *(record.status, grade.non_candidate_stop, grade.success),
             [each.code for each in grade.failures if each.layer == "gate"],
-            [as_dict(each) for each in grade.failures],
+            [asdict(each) for each in grade.failures],
         )
-        return json.dumps(dict(zip(_NAMES, values, strict=True))).encode() + b"\n"
+        return form(dict(zip(_SCHEMA.names, values, strict=True)) | blanks("task_id")) + b"\n"
+
+    def line(alias: str, record: TaskRecord) -> bytes:
+        if (kind := (alias, id(record.grade))) not in forms:
+            forms[kind] = form_of(alias, record)
+        return forms[kind] % {b"task_id": encoded(tasks[record.row].task_id)}
 
     # Through JSON, since pyarrow imports pandas to look at Python values, which takes longer.
     lines = io.BytesIO(b"\n")
     lines.writelines(line(alias, record) for alias in scored for record in scored[alias])
     options = pj.ParseOptions(explicit_schema=_SCHEMA)
-    table = pj.read_json(pa.BufferReader(lines.getbuffer()), parse_options=options)
+    table = pj.read_json(
+        pa.BufferReader(lines.getbuffer()), pj.ReadOptions(use_threads=False), options
+    )
     with replacing(path) as draft:
         pq.write_table(
             pa.Table.from_arrays(table.columns, schema=_SCHEMA), draft, compression="zstd"

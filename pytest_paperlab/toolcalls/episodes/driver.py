@@ -123,13 +123,15 @@ class Driver:
             raise Stop("candidate_call_failed", str(failure)) from None
         finally:
             self._deadline += time.monotonic() - asked_at - request.seconds_used()
-        self.episode.exchanges.append(Exchange(turn.index, is_repair, messages, reply))
+        answer = None
         try:
-            return answer_in(reply)
+            answer = answer_in(reply)
         except Malformed as error:
-            raise Stop(
-                "malformed_response", f"turn {turn.index}: malformed reply: {error}"
-            ) from None
+            problem = f"turn {turn.index}: malformed reply: {error}"
+            raise Stop("malformed_response", problem) from None
+        finally:
+            self.episode.exchanges.append(Exchange(turn.index, is_repair, messages, reply, answer))
+        return answer
 
     def _resolved(self, turn: Turn, executor: "Executor") -> Turn:
         """The turn with its ``from_result`` arguments taken from this episode's own results."""

@@ -43,6 +43,8 @@ class Exchange(NamedTuple):
     is_repair: bool
     messages: Sequence[Json]
     reply: Reply
+    #: None if the reply is malformed.
+    answer: Answer | None
 
 
 @dataclass(slots=True)

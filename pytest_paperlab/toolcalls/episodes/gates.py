@@ -67,6 +67,8 @@ def _trace_gates(episode: Episode, scoring: Scoring) -> dict[str, Gate]:
     unasked = [turn.index for turn in turns[len(asked) :] if turn.calls]
     offending: dict[str, list[int]] = {name: [] for name in TRACE_GATES}
     for each in asked:
+        if each.verdict.matches:
+            continue
         verdict, index, expected = each.verdict, each.turn.index, len(each.turn.calls)
         calls = verdict.calls
         paired = sum(call.gold is not None for call in calls)

@@ -129,9 +129,11 @@ def reply_holding(raw: str) -> Reply:
     reply = Reply(None)
     with suppress(ValueError, RecursionError):
         completion = json.loads(raw)
-        raise_inner_error(completion)
-        with suppress(RequestFailed):
+        try:
             reply = reply_from(completion)
+        except RequestFailed:
+            # Whatever else is wrong with it is the candidate's, and is scored.
+            raise_inner_error(completion)
     reply.text, reply.raw = None, raw
     return reply
 
