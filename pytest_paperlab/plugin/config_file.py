@@ -1,5 +1,6 @@
 """A config file as a pytest module, so that its tests have fixtures, marks and IDs as any do."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from types import ModuleType
@@ -19,6 +20,9 @@ from pytest_paperlab.text import printable
 
 if TYPE_CHECKING:
     from pytest_paperlab.plugin.file_run import FileRun
+
+#: In processor cycles, as a power of two.
+_BLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"
 
 
 class ConfigFile(pytest.Module):
@@ -66,7 +70,10 @@ class ConfigFile(pytest.Module):
 
     @cached_property
     def run(self) -> "FileRun":
-        from pytest_paperlab.plugin.file_run import FileRun
+        with pytest.MonkeyPatch.context() as patch:
+            # This loads NumPy, whose idle threads would each spin for 0.1 s before they slept.
+            patch.setenv(_BLAS_SPIN, os.environ.get(_BLAS_SPIN, "16"))
+            from pytest_paperlab.plugin.file_run import FileRun
 
         # pytest 8 collects a file anew for each argument that names it; they share one run.
         parents = dict.fromkeys(item.parent for item in self.session.items)
