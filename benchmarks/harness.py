@@ -52,6 +52,10 @@ class Usage:
 USAGE_HEADINGS = ["wall", "CPU", "peak memory"]
 
 
+def median_usage(usages: Sequence[Usage]) -> Usage:
+    return Usage(*(median(getattr(each, name) for each in usages) for name in vars(usages[0])))
+
+
 @dataclass(frozen=True)
 class Job:
     command: Sequence[object]
@@ -124,10 +128,7 @@ class Bench:
     def measure(self, jobs: Sequence[Job], runs: int) -> list[Usage]:
         """Medians. The jobs take turns, so that a busy spell falls on all of them alike."""
         rounds = [[self.run(job) for job in jobs] for _ in range(runs)]
-        return [
-            Usage(*(median(getattr(each, name) for each in usages) for name in vars(usages[0])))
-            for usages in zip(*rounds, strict=True)
-        ]
+        return [median_usage(usages) for usages in zip(*rounds, strict=True)]
 
     def run(self, job: Job) -> Usage:
         command = list(map(str, job.command))

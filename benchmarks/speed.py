@@ -9,7 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from environments import OURS, Environments
-from harness import HERE, SCORE, USAGE_HEADINGS, Bench, Job, Usage, open_bench, print_table
+from harness import (
+    HERE,
+    SCORE,
+    USAGE_HEADINGS,
+    Bench,
+    Job,
+    Usage,
+    median_usage,
+    open_bench,
+    print_table,
+)
 
 PEERS = ("pydantic-evals", "lm-eval", "paperlab-space", "inspect")
 LATENCY_MS = 200
@@ -42,18 +52,18 @@ def paperlab_space(bench: Bench, rows: int) -> Job:
     return Job([program, "run", "run.yaml", "--yes"], folder, rows, is_right)
 
 
-def beside_peers(bench: Bench, rows: int, target: float, peer_runs: int) -> None:
+def beside_peers(bench: Bench, rows: int, target: float, slow_runs: int) -> None:
     quick = {
         OURS: bench.ours(rows),
         "bare aiohttp loop": bench.script(OURS, "bare_aiohttp.py", rows),
-    }
-    slow = {
         "pydantic-evals": bench.script("pydantic-evals", "with_pydantic_evals.py", rows),
         "lm-eval": bench.script("lm-eval", "with_lm_eval.py", rows),
+    }
+    slow = {
         "paperlab-space": paperlab_space(bench, rows),
         "inspect": bench.script("inspect", "with_inspect.py", rows),
     }
-    usages = measured(bench, quick, 5) | measured(bench, slow, peer_runs)
+    usages = measured(bench, quick, 7) | measured(bench, slow, slow_runs)
     fastest = min(PEERS, key=lambda peer: usages[peer].wall)
     ratio = usages[fastest].wall / usages[OURS].wall
     finding = f"{ratio:.2f}x as fast as {fastest}, the fastest peer", f"{target}x", ratio >= target
@@ -61,11 +71,11 @@ def beside_peers(bench: Bench, rows: int, target: float, peer_runs: int) -> None
 
 
 def small(bench: Bench) -> None:
-    beside_peers(bench, 20, target=2, peer_runs=5)
+    beside_peers(bench, 20, target=2, slow_runs=3)
 
 
 def large(bench: Bench) -> None:
-    beside_peers(bench, bench.rows(5000), target=5, peer_runs=1)
+    beside_peers(bench, bench.rows(5000), target=5, slow_runs=1)
 
 
 def latency(bench: Bench) -> None:
@@ -176,6 +186,50 @@ def unused(bench: Bench) -> None:
     report("Installed but unused", usages, (f"{added:.0f} ms added", "under 30 ms", added < 30))
 
 
+def interfaces(bench: Bench) -> None:
+    python, paperlab = (bench.environments.program(OURS, name) for name in ("python", "paperlab"))
+    script = (
+        "from pytest_paperlab import run\n"
+        "print(run('run.yaml').models['model-0'].scores['exact_match'].value)"
+    )
+
+    def command(folder: Path, shows: str, *arguments: str) -> Job:
+        return Job([paperlab, *arguments], folder, 0, lambda out: shows in out)
+
+    def jobs(rows: int) -> dict[str, Job]:
+        folder = bench.suite(rows)
+        write_conversations(folder / "chats.jsonl", rows)
+        return {
+            "pytest": bench.ours(rows),
+            "pytest -n 2": bench.ours(rows, "-n", "2"),
+            "run()": Job([python, "-c", script], folder, rows, lambda out: out == f"{SCORE}\n"),
+            "paperlab check": command(folder, f"{rows:,} rows", "check", "run.yaml"),
+            "paperlab init": command(folder, "new.yaml", "init", "data.csv", "--output=new.yaml"),
+            "paperlab build": command(folder, f"{rows:,} tasks", "build", "chats.jsonl", "--out=b"),
+        }
+
+    for rows, runs in ((48, 3), (bench.rows(30_000), 1)):
+        # New folders for each round, since init and build overwrite nothing.
+        rounds = [measured(bench, jobs(rows), 1) for _ in range(runs)]
+        usages = {name: median_usage([each[name] for each in rounds]) for name in rounds[0]}
+        report(f"Each interface, {rows:,} rows", usages)
+
+
+def write_conversations(path: Path, count: int) -> None:
+    parameters = {"type": "object", "properties": {"order": {"type": "integer"}}}
+    tools = [{"type": "function", "function": {"name": "track", "parameters": parameters}}]
+    with path.open("w") as file:
+        for order in range(count):
+            function = {"name": "track", "arguments": json.dumps({"order": order})}
+            messages = [
+                {"role": "user", "content": f"Where is order {order}?"},
+                {"role": "assistant", "tool_calls": [{"id": "c", "function": function}]},
+                {"role": "tool", "tool_call_id": "c", "content": "In transit."},
+                {"role": "assistant", "content": "It is on its way."},
+            ]
+            print(json.dumps({"messages": messages, "tools": tools}), file=file)
+
+
 def formats(bench: Bench) -> None:
     _in_our_environment(bench, "formats.py")
 
@@ -190,8 +244,8 @@ def _in_our_environment(bench: Bench, script: str) -> None:
     subprocess.run(command, cwd=bench.folder(), check=True)
 
 
-_ALL = (small, large, latency, models, litellm, replay, scale, collection, unused, formats, reports)
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
+_TARGETS = (small, large, latency, models, litellm, replay, scale, collection, unused)
+BENCHMARKS = {each.__name__: each for each in (*_TARGETS, interfaces, formats, reports)}
 
 
 def main() -> None:
