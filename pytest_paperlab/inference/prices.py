@@ -10,6 +10,8 @@ from typing import Any
 
 from pytest_paperlab.inference.messages import Model, Reply
 
+_LONGEST_ENTRY = 1 << 18
+
 
 @dataclass(frozen=True)
 class Price:
@@ -56,16 +58,19 @@ def table_entry(model: Model) -> dict[str, Any]:
 
 @cache
 def _listed(name: str) -> dict[str, Any]:
-    # Parsing the whole table would take a tenth of a small run.
-    found = re.search(re.escape(json.dumps(name)) + r"\s*:\s*(?={)", _table_text())
-    return dict(json.JSONDecoder().raw_decode(_table_text(), found.end())[0]) if found else {}
+    # Decoding and parsing the whole table would take a tenth of a small run.
+    found = re.search(re.escape(json.dumps(name).encode()) + rb"\s*:\s*(?={)", _table())
+    if not found:
+        return {}
+    text = _table()[found.end() : found.end() + _LONGEST_ENTRY].decode(errors="ignore")
+    return dict(json.JSONDecoder().raw_decode(text)[0])
 
 
 @cache
-def _table_text() -> str:
+def _table() -> bytes:
     # Importing LiteLLM takes seconds; finding its folder takes none.
     spec = importlib.util.find_spec("litellm")
     if spec is None or spec.origin is None:
-        return ""
+        return b""
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    return path.read_text(encoding="utf-8")
+    return path.read_bytes()
