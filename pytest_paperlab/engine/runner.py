@@ -37,6 +37,7 @@ async def measure(run: ModelRun) -> ModelResult:
     unfinished = bool(model.stopped or model.error_count)
     model.resumable = unfinished and any(client.replies_saved for client in run.clients)
     if evaluation.options.shard:
+        model.is_gated = False
         run.notes.append("a shard gives no verdict: only its errors were checked")
     model.warnings += [*run.notes, *(note for client in run.clients for note in client.notes)]
     # Off the loop, or the wait would be added to the latency of other models' replies.

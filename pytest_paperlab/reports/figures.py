@@ -4,6 +4,10 @@ from pytest_paperlab.results.result import Comparison, ModelResult, Result, Scor
 from pytest_paperlab.text import counted
 
 
+def verdict_text(verdict: bool | None) -> str:
+    return {True: "passed", False: "failed", None: "no verdict"}[verdict]
+
+
 def number_text(value: float | None, sign: str = "-") -> str:
     """Three decimals, or more where they would make a score look perfect or nil."""
     if value is None:

@@ -14,6 +14,7 @@ from pytest_paperlab.reports.figures import (
     interval_text,
     reuse_text,
     score_text,
+    verdict_text,
 )
 from pytest_paperlab.results.result import ModelResult, Result, by_row, total_cost
 from pytest_paperlab.text import counted, one_line
@@ -66,8 +67,9 @@ def refusal_section(name: str, message: str) -> str:
     return "\n".join([_title(name, False), "", *_bullets(message.splitlines())]).rstrip() + "\n"
 
 
-def _title(name: str, passed: bool) -> str:
-    return f"## {'✅ Passed' if passed else '❌ Failed'}: {_code(name)}"
+def _title(name: str, verdict: bool | None) -> str:
+    sign = {True: "✅ ", False: "❌ ", None: ""}[verdict]
+    return f"## {sign}{verdict_text(verdict).capitalize()}: {_code(name)}"
 
 
 def _failed(section: str) -> bool:
@@ -102,7 +104,7 @@ def _bullets(items: Sequence[str], heading: str = "") -> Iterator[str]:
 
 def _lines(result: Result) -> Iterator[str]:
     models = result.models.values()
-    yield _title(result.name, result.passed) + (" (partial)" if result.partial else "")
+    yield _title(result.name, result.verdict) + (" (partial)" if result.partial else "")
     yield ""
     # Each model's first violation comes before any model's second.
     violations = sorted(
@@ -131,7 +133,7 @@ def _scores(result: Result) -> Iterator[str]:
     rows = (
         [
             _code(label),
-            "passed" if model.passed else "**failed**",
+            verdict_text(model.verdict) if model.passed else "**failed**",
             *(_score(model, key) for key in keys),
             f"{model.row_count:,}",
             _cost(model),

@@ -11,6 +11,7 @@ from pytest_paperlab.reports.figures import (
     interval_text,
     reuse_text,
     score_text,
+    verdict_text,
 )
 from pytest_paperlab.results.result import (
     Comparison,
@@ -88,7 +89,8 @@ def summary_table(result: Result) -> Table:
     keys = result.metric_keys
     table = [["model", "verdict", *keys, "rows", "errors", "requests", "cost"]]
     for label, model in result.models.items():
-        verdict = ("passed" if model.passed else "FAILED") + (", partial" if model.partial else "")
+        verdict = verdict_text(model.verdict) if model.passed else "FAILED"
+        verdict += ", partial" if model.partial else ""
         scores = [_score(model.scores[key], model) if key in model.scores else "" for key in keys]
         counts = [f"{n:,}" for n in (model.row_count, model.error_count, model.requests_sent)]
         table.append([label, verdict, *scores, *counts, cost_text(model.cost_usd)])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_paperlab.files import replacing
-from pytest_paperlab.reports.figures import caveats, confidence_text
+from pytest_paperlab.reports.figures import caveats, confidence_text, verdict_text
 from pytest_paperlab.results.result import (
     Comparison,
     ModelResult,
@@ -97,7 +97,7 @@ def _summary(result: Result) -> list[_Column]:
 
     columns = [
         column("Model", lambda model: model.label, 28),
-        column("Verdict", lambda model: "passed" if model.passed else "failed"),
+        column("Verdict", lambda model: verdict_text(model.verdict)),
         column("Caveats", lambda model: "; ".join(_caveats(result, model)) or None),
     ]
     tokens = {model.label: total_tokens(model.outcomes) for model in models}

@@ -145,6 +145,8 @@ class ModelResult:
     #: Whether asking again for only what is missing would save anything.
     resumable: bool = False
     gates: list[GateResult] = field(default_factory=list)
+    #: False for a shard, whose scores are not held to the gates.
+    is_gated: bool = True
 
     def replies(self) -> Iterator[Reply]:
         return (reply for outcome in self.outcomes for reply in outcome.replies)
@@ -175,6 +177,11 @@ class ModelResult:
     @property
     def passed(self) -> bool:
         return not self.violations
+
+    @property
+    def verdict(self) -> bool | None:
+        """``passed``, for reports: None if nothing failed but the gates were not applied."""
+        return None if self.passed and not self.is_gated else self.passed
 
 
 def by_row(outcomes: Iterable[Outcome]) -> dict[int, list[Outcome]]:
@@ -239,6 +246,11 @@ class Result:
     @property
     def passed(self) -> bool:
         return all(model.passed for model in self.models.values())
+
+    @property
+    def verdict(self) -> bool | None:
+        verdicts = [model.verdict for model in self.models.values()]
+        return None if self.passed and None in verdicts else self.passed
 
     @property
     def metric_keys(self) -> list[str]:

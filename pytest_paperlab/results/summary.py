@@ -10,7 +10,7 @@ from pytest_paperlab.results.result import ModelResult, Result, total_cost
 def model_summary(model: ModelResult) -> dict[str, Any]:
     return {
         "model": model.model_id,
-        "passed": model.passed,
+        "passed": model.verdict,
         "gate_violations": [f"{model.label}: {violation}" for violation in model.violations],
         "error_code": model.error_code,
         "partial": model.partial,
@@ -35,7 +35,7 @@ def model_summary(model: ModelResult) -> dict[str, Any]:
 
 def result_summary(result: Result) -> dict[str, Any]:
     return {
-        "passed": result.passed,
+        "passed": result.verdict,
         "partial": result.partial,
         **result.facts,
         "non_publication_reasons": result.non_publication_reasons,

@@ -151,3 +151,25 @@ def test_summary_files_tell_of_results_and_refusals(pytester, server, workers):
     assert markdown.startswith("earlier step\n")
     assert "Passed: `good/run.yaml`" in markdown
     assert "Failed: `empty/run.yaml::test_data`" in markdown
+
+
+def test_no_report_of_a_shard_says_that_it_passed(pytester, server):
+    write_suite(
+        pytester.path, server, rows(6, wrong=6), gates=[{"metric": "exact_match", "min": 1}]
+    )
+    arguments = ("--paperlab-shard=1/2", "--paperlab-summary=run.md", "--paperlab-json=run.json")
+
+    def verdicts():
+        summary = json.loads((pytester.path / "run.json").read_text())["evaluations"]["run.yaml"]
+        return summary["passed"], summary["models"]["m"]["passed"]
+
+    assert "no verdict, partial" in run_pytest(pytester, *arguments).summary
+    assert verdicts() == (None, None)
+    for name in ("run.md", "results-run/report.html"):
+        text = (pytester.path / name).read_text(encoding="utf-8")
+        assert "No verdict: " in text
+        assert "Passed" not in text
+
+    server.answer = lambda request: Response({}, 400)
+    assert "FAILED, partial" in run_pytest(pytester, *arguments).summary
+    assert verdicts() == (False, False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element
 
+from pytest_paperlab.reports.figures import verdict_text
 from pytest_paperlab.text import one_line, printable
 
 Child = Element | str | None
@@ -51,5 +52,6 @@ def bullets(items: Sequence[str]) -> Element:
     return tag("ul", *(tag("li", item) for item in shown))
 
 
-def badge(passed: bool) -> Element:
-    return tag("span.badge.good", "Passed") if passed else tag("span.badge.bad", "Failed")
+def badge(verdict: bool | None) -> Element:
+    tone = {True: "good", False: "bad", None: "fair"}[verdict]
+    return tag(f"span.badge.{tone}", verdict_text(verdict).capitalize())

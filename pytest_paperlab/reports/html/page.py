@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from pytest_paperlab import __version__
 from pytest_paperlab.files import write_text
-from pytest_paperlab.reports.figures import all_warnings, caveats, reuse_text
+from pytest_paperlab.reports.figures import all_warnings, caveats, reuse_text, verdict_text
 from pytest_paperlab.reports.html.breakdowns import confusion_section, slices_section, usage_section
 from pytest_paperlab.reports.html.browser import rows_section
 from pytest_paperlab.reports.html.elements import badge, bullets, section, tag
@@ -40,7 +40,7 @@ def write_html(path: Path, result: Result) -> None:
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         Element("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{'Passed' if result.passed else 'Failed'}: {result.name}"),
+        tag("title", f"{verdict_text(result.verdict).capitalize()}: {result.name}"),
         style,
     )
     body = tag(
@@ -63,9 +63,10 @@ def _header(result: Result) -> Element:
     models = result.models.values()
     failed = sum(not model.passed for model in models)
     count = counted(len(models), "model")
+    outcomes = {True: f"{count} passed", False: f"{failed:,} of {count} failed", None: count}
     seconds = (result.finished_at - result.started_at).total_seconds()
     facts = [
-        f"{failed:,} of {count} failed" if failed else f"{count} passed",
+        outcomes[result.verdict],
         counted(len(result.rows), "row"),
         f"{result.started_at:%Y-%m-%d %H:%M %Z}",
         f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.0f} min",
@@ -76,7 +77,7 @@ def _header(result: Result) -> Element:
         tag(
             "h1",
             tag("span", result.name),
-            badge(result.passed),
+            badge(result.verdict),
             tag("span.badge.fair", "Partial") if result.partial else None,
         ),
         tag("p.lead", " · ".join(facts)),
@@ -93,7 +94,7 @@ def _verdict(position: int, model: ModelResult) -> Element:
     notes = " · ".join(filter(None, [*caveats(model), reuse_text(model)]))
     name = tag(
         "div",
-        tag("h3", model.label, badge(model.passed)),
+        tag("h3", model.label, badge(model.verdict)),
         tag("p.muted", model.model_id),
         tag("p.muted", notes) if notes else None,
     )
