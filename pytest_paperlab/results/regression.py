@@ -148,22 +148,23 @@ class SnapshotGates:
     def _changes(self, gate: Gate) -> dict[str | None, _Change]:
         score = self.model.scores[gate.metric]
         saved, now = self._saved(gate.metric, score), score.tally.to_rows()
-        scored = [row for row, statistics in saved.items() if statistics is not None]
-        if (still := sum(now[row] is not None for row in scored)) < LEAST_OVERLAP * len(scored):
-            raise PaperlabError(
-                f"only {still:,} of the {len(scored):,} rows with a score in the snapshot have "
-                f"one now (fewer than {LEAST_OVERLAP:.0%}); if that is intended, run {UPDATE}"
-            )
         lost = {e.row for e in self.model.outcomes if e.error is not None and now[e.row] is None}
 
-        def change(rows: Sequence[int]) -> _Change:
+        def change(value: str | None, rows: Sequence[int]) -> _Change:
+            scored = [row for row in rows if saved.get(row) is not None]
+            if (still := sum(now[row] is not None for row in scored)) < LEAST_OVERLAP * len(scored):
+                raise PaperlabError(
+                    f"only {still:,} of the {len(scored):,} rows with a score in the snapshot have "
+                    f"one now{slice_name(gate, value)} (fewer than {LEAST_OVERLAP:.0%}); "
+                    f"if that is intended, run {UPDATE}"
+                )
             paired = [row for row in rows if row in saved and row not in lost]
             return _Change(score, paired, *([side[row] for row in paired] for side in (saved, now)))
 
         if gate.by is None:
-            return {None: change(self._visited)}
+            return {None: change(None, self._visited)}
         by_value = slices(self.rows.columns[gate.by], self._visited)
-        return {value: change(rows) for value, rows in by_value.items()}
+        return {value: change(value, rows) for value, rows in by_value.items()}
 
     def _hold_drop(self, gate: Gate, limit: float, value: str | None, change: _Change) -> Finding:
         bounds = change.interval(self.config) if gate.bound and change.drop is not None else None

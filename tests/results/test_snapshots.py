@@ -253,3 +253,13 @@ def test_awkward_ids_survive(against):
 def test_a_run_measure_cannot_have_a_snapshot_gate():
     with pytest.raises(ValidationError, match="not kept in snapshots"):
         Gate(metric="latency_p95_s", no_regression=True)
+
+
+@pytest.mark.parametrize("gate", [NO_DROP, NO_REGRESSION])
+def test_each_slice_must_keep_half_its_scores(against, gate):
+    rows, gate = rows_of(30, language=["de"] * 10 + ["en"] * 20), gate | {"by": "language"}
+    then = model_of([1] * 30)
+    assert against(then, model_of([None] * 5 + [1] * 25), gate, rows=rows).passed
+    (violation,) = against(then, model_of([None] * 6 + [1] * 24), gate, rows=rows).violations
+    assert "only 4 of the 10 rows with a score in the snapshot have one now" in violation
+    assert "language" in violation
