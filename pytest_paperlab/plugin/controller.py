@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from pytest_paperlab.plugin.noticeboard import Noticeboard
     from pytest_paperlab.plugin.summary import RunSummary
 
+#: Where pytest's cache keeps the tests for `--lf`.
+_LAST_FAILED = "cache/lastfailed"
+
 
 class Controller:
     """Until an evaluation turns up it imports, prints and writes nothing."""
@@ -31,6 +34,7 @@ class Controller:
         #: Outcome and first line of the failure, by test ID.
         self._tests: dict[str, dict[str, str | None]] = {}
         self._summary: RunSummary | None = None
+        self._failed_before: dict[str, bool] = {}
 
     @cached_property
     def folder(self) -> Path:
@@ -45,6 +49,12 @@ class Controller:
         from pytest_paperlab.plugin.noticeboard import Noticeboard
 
         return Noticeboard(self.folder)
+
+    def pytest_sessionstart(self) -> None:
+        config = self._config
+        gives_no_verdict = config.option.paperlab_dry_run or config.option.paperlab_shard
+        if gives_no_verdict and hasattr(config, "cache"):
+            self._failed_before = config.cache.get(_LAST_FAILED, {})
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
@@ -97,12 +107,20 @@ class Controller:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._keep_last_failed()
         option = self._config.option
         if (notices := self._notices) or option.paperlab_summary or option.paperlab_json:
             from pytest_paperlab.plugin.summary import RunSummary
 
             self._summary = RunSummary(notices, self._tests)
             self._summary.write_files(session)
+
+    def _keep_last_failed(self) -> None:
+        """pytest forgets a failure once its test is skipped, and `--lf` would then buy it all."""
+        skipped = (test for test, each in self._tests.items() if each["outcome"] == "skipped")
+        if kept := {test: True for test in skipped if test in self._failed_before}:
+            cache = self._config.cache
+            cache.set(_LAST_FAILED, cache.get(_LAST_FAILED, {}) | kept)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._summary is not None:

@@ -68,3 +68,15 @@ def test_senseless_options_are_usage_errors(pytester, arguments):
     result = pytester.runpytest(*arguments)
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     assert arguments[0].partition("=")[0] in result.stderr.str()
+
+
+@pytest.mark.parametrize("option", ["--paperlab-dry-run", "--paperlab-shard=1/2"])
+def test_a_run_with_no_verdict_does_not_widen_the_next_rerun(pytester, server, workers, option):
+    server.answer = lambda request: request.prompt if request.model == "good" else "no"
+    models = [model(server, "good"), model(server, "bad")]
+    write_suite(pytester.path, server, models=models, gates=[{"metric": "exact_match", "min": 1}])
+    run_pytest(pytester).assert_outcomes(passed=3, failed=1)
+    run_pytest(pytester, "--lf", option, *workers).assert_outcomes(skipped=1)
+    server.requests.clear()
+    run_pytest(pytester, "--lf").assert_outcomes(failed=1)
+    assert {request.model for request in server.requests} == {"bad"}
