@@ -34,6 +34,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "paperlab: an LLM evaluation, or a check that one needs")
     options.refuse_contradictions(config)
     if not hasattr(config, "workerinput"):
+        options.refuse_unfit_files(config)
         config.pluginmanager.register(Controller(config), Controller.NAME)
 
 

@@ -3,6 +3,8 @@
 import math
 import re
 from argparse import ArgumentTypeError
+from contextlib import suppress
+from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,9 +65,25 @@ def refuse_contradictions(config: pytest.Config) -> None:
                 raise pytest.UsageError(message)
 
 
+def refuse_unfit_files(config: pytest.Config) -> None:
+    """An option that is taken for a flag swallows the next argument: the tests to run."""
+    for name in ("summary", "json"):
+        if path := path_option(config, f"paperlab_{name}"):
+            unfit = path.suffix.lower() in (".yaml", ".yml", ".py")
+            with suppress(OSError):
+                # The JSON takes the place of what is there, which must not be a device or a pipe.
+                unfit |= path.is_dir() or (name == "json" and path.exists() and not path.is_file())
+            if unfit:
+                example = f"--paperlab-{name}=run.{'json' if name == 'json' else 'md'}"
+                raise pytest.UsageError(
+                    f"--paperlab-{name} will not write to {path}; name a file for it: {example}"
+                )
+
+
 def path_option(config: pytest.Config, name: str) -> Path | None:
     value: str | None = config.getoption(name)
-    return config.invocation_params.dir / Path(value).expanduser() if value else None
+    # Path.expanduser raises for a name that only starts with a tilde.
+    return config.invocation_params.dir / expanduser(value) if value else None  # noqa: PTH111
 
 
 def project_path(config: pytest.Config, path: Path) -> Path:

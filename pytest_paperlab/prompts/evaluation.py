@@ -1,6 +1,7 @@
 """A run.yaml as an Evaluation."""
 
 import asyncio
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
@@ -158,7 +159,7 @@ class PromptEvaluation(Evaluation):
     def _seats(self, label: str) -> tuple[_Seat, dict[str, _Seat]]:
         config, folder = self.config, self.source.parent
         if config.cache.path is not None:
-            logs: Path | None = folder / Path(config.cache.path).expanduser()
+            logs: Path | None = self._resolve(config.cache.path)
         elif self.origin and self.path and self._cache_mode != "refresh":
             logs = self.path.parent / "replies"
         else:
@@ -197,11 +198,15 @@ class PromptEvaluation(Evaluation):
         if self.config.dataset is None:
             remedy = "add `dataset: {path: ...}`, or pass `data` from Python"
             raise self._error([Violation("required key is missing", remedy, ("dataset",))])
-        path = self.source.parent / Path(self.config.dataset.path).expanduser()
+        path = self._resolve(self.config.dataset.path)
         # Results that were archived or sent on, with the data put beside them.
         if self.origin and self.path and (beside := self.path.with_name(path.name)).exists():
             return beside
         return path
+
+    def _resolve(self, path: str) -> Path:
+        # Path.expanduser raises for a name that only starts with a tilde.
+        return self.source.parent / os.path.expanduser(path)  # noqa: PTH111
 
     def _error(self, violations: list[Violation]) -> PaperlabError:
         return self.document.error(violations) if self.document else ConfigError(None, violations)

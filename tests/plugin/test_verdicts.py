@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.server import Response, completion
 from support.suite import KEY, model, rows, run_pytest, write_suite
 
@@ -173,3 +175,22 @@ def test_no_report_of_a_shard_says_that_it_passed(pytester, server):
     server.answer = lambda request: Response({}, 400)
     assert "FAILED, partial" in run_pytest(pytester, *arguments).summary
     assert verdicts() == (False, False)
+
+
+@pytest.mark.parametrize("option", ["--paperlab-summary", "--paperlab-json"])
+@pytest.mark.parametrize("swallowed", ["evals", "evals/run.yaml"])
+def test_a_summary_option_without_its_file_harms_nothing(pytester, server, option, swallowed):
+    config = write_suite(pytester.path / "evals", server)
+    text = config.read_text()
+    result = pytester.runpytest(option, swallowed)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    assert f"{option} will not write to" in result.stderr.str()
+    assert (server.requests, config.read_text()) == ([], text)
+
+
+def test_a_tilde_that_is_nobodys_home_is_part_of_a_name(pytester, server):
+    write_suite(pytester.path, server, dataset={"path": "~$data.csv"}, cache={"path": "~$logs"})
+    (pytester.path / "data.csv").rename("~$data.csv")
+    run_pytest(pytester, "--paperlab-json=~$run.json").assert_outcomes(passed=2)
+    assert (pytester.path / "~$logs/m.jsonl").exists()
+    assert (pytester.path / "~$run.json").exists()
