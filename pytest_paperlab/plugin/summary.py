@@ -17,6 +17,10 @@ from pytest_paperlab.text import printable
 JSON_FORMAT = 1
 
 _VERDICT = re.compile(r"(?<=  )(?:passed|FAILED)\b")
+_ENDINGS: Mapping[int, str] = {
+    pytest.ExitCode.INTERRUPTED: "the run was interrupted, so evaluations may be missing here",
+    pytest.ExitCode.NO_TESTS_COLLECTED: "no test was selected",
+}
 
 
 class RunSummary:
@@ -34,14 +38,14 @@ class RunSummary:
             if path := path_option(session.config, "paperlab_summary"):
                 from pytest_paperlab.reports.markdown import append_summary
 
-                append_summary(path, self._markdown())
+                append_summary(path, self._markdown(session.exitstatus))
             if path := path_option(session.config, "paperlab_json"):
                 write_json(path, self._json(session.exitstatus))
         except PaperlabError as error:
             self._error = str(error)
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
-    def _markdown(self) -> list[str]:
+    def _markdown(self, exit_status: int) -> list[str]:
         from pytest_paperlab.reports.markdown import refusal_section
 
         sections = [each["markdown"] for each in self._evaluations if "markdown" in each]
@@ -57,6 +61,9 @@ class RunSummary:
             for test, each in self._tests.items()
             if each["message"] and each["message"][:100] not in told
         ]
+        if exit_status and not any(each["message"] for each in self._tests.values()):
+            why = _ENDINGS.get(exit_status, "see the test log")
+            refusals.append(refusal_section("pytest", f"exit status {exit_status:d}: {why}"))
         return [*refusals, *sections]
 
     def _json(self, exit_status: int) -> dict[str, Any]:

@@ -194,3 +194,13 @@ def test_a_tilde_that_is_nobodys_home_is_part_of_a_name(pytester, server):
     run_pytest(pytester, "--paperlab-json=~$run.json").assert_outcomes(passed=2)
     assert (pytester.path / "~$logs/m.jsonl").exists()
     assert (pytester.path / "~$run.json").exists()
+
+
+def test_the_summary_of_an_interrupted_run_is_not_all_green(pytester, server):
+    for folder in "ac":
+        write_suite(pytester.path / folder, server)
+    pytester.makepyfile(**{"b/test_stop": "def test_stop(): raise KeyboardInterrupt"})
+    run_pytest(pytester, "--paperlab-summary=run.md")
+    markdown = (pytester.path / "run.md").read_text(encoding="utf-8")
+    assert "Passed: `a/run.yaml`" in markdown
+    assert "Failed: `pytest`\n\n- `exit status 2: the run was interrupted" in markdown
