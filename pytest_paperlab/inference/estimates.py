@@ -46,6 +46,13 @@ def output_limit(model: Model) -> int | None:
     return limit if isinstance(limit, int) else None
 
 
+def read_log(model: Model, backend: Backend, log: Path | None) -> ReplyLog:
+    """Every saved reply, whether or not the run would use it."""
+    reply_log = ReplyLog(log if backend.saved else None, model.id, "replay", run_id="")
+    reply_log.read()
+    return reply_log
+
+
 def estimate_requests(
     model: Model,
     backend: Backend,
@@ -55,8 +62,7 @@ def estimate_requests(
     mode: CacheMode,
 ) -> Estimate:
     key_of = key_maker(model, backend.endpoint)
-    reply_log = ReplyLog(log if backend.saved else None, model.id, "replay", run_id="")
-    reply_log.read()
+    reply_log = read_log(model, backend, log)
     tokens_by_key = {
         key_of(request) if backend.saved else str(index): count_tokens(request)
         for index, request in enumerate(requests)

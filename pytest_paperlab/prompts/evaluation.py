@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,13 +20,19 @@ from pytest_paperlab.engine.options import RunOptions
 from pytest_paperlab.engine.sampling import chosen_rows
 from pytest_paperlab.errors import PaperlabError
 from pytest_paperlab.files import file_stem
-from pytest_paperlab.inference.estimates import Estimate, estimate_requests
+from pytest_paperlab.inference.estimates import Estimate, estimate_requests, read_log
 from pytest_paperlab.inference.local import BATCH_SIZE
 from pytest_paperlab.inference.messages import Model, Request
-from pytest_paperlab.inference.reply_log import CacheMode
+from pytest_paperlab.inference.reply_log import CacheMode, key_maker
 from pytest_paperlab.prompts.config import AS_TEXT, RunConfig
 from pytest_paperlab.prompts.dataset import Dataset, load_dataset
-from pytest_paperlab.prompts.metrics import LlmJudge, Metric, Sample, available_metrics
+from pytest_paperlab.prompts.metrics import (
+    LlmJudge,
+    Metric,
+    Sample,
+    available_metrics,
+    strip_reasoning,
+)
 from pytest_paperlab.prompts.model_config import ModelConfig
 from pytest_paperlab.prompts.reproducibility import Origin, path_from, read_origin
 from pytest_paperlab.results.gate_config import column_violations
@@ -112,31 +118,38 @@ class PromptEvaluation(Evaluation):
         dataset = self._dataset
         rows, _ = chosen_rows(range(len(dataset)), self.options, self.statistics.seed or 0)
 
-        def requests(judge: LlmJudge | None) -> Iterator[Request]:
+        def asked() -> Iterator[tuple[int, int, Request]]:
             for row in rows:
                 messages = self.config.prompt.messages(dataset.columns, row)
-                if judge is not None:
-                    # The reply to judge does not exist yet; the expected answer stands in for it.
-                    sample = Sample(
-                        row=row,
-                        output=self._rows.expected[row],
-                        expected=dataset.answers[row],
-                        input=messages[-1]["content"],
-                        columns=dataset.columns,
-                        answer_key=self._answer_key,
-                    )
-                    messages = judge.messages(sample) or []
-                if messages:
-                    yield from (request_for(messages, n) for n in range(self.config.repeats))
+                yield from ((row, n, request_for(messages, n)) for n in range(self.config.repeats))
 
-        def estimate(seat: _Seat, judge: LlmJudge | None) -> Estimate:
+        def to_judge(judge: LlmJudge) -> Iterator[Request]:
+            backend = self.backend_for(seat.model)
+            log = read_log(seat.model, backend, seat.log)
+            key_of = key_maker(seat.model, backend.endpoint)
+            for row, repeat, request in asked():
+                saved = log.get(key := key_of(request))
+                # The expected answer stands in for a reply that does not exist yet.
+                sample = Sample(
+                    row=row,
+                    output=strip_reasoning(saved.text or "") if saved else self._rows.expected[row],
+                    expected=dataset.answers[row],
+                    input=request.messages[-1]["content"],
+                    columns=dataset.columns,
+                    answer_key=self._answer_key,
+                )
+                if messages := judge.messages(sample):
+                    # Stand-ins may be alike where the replies will not be.
+                    yield request_for(messages, repeat) if saved else Request(messages, tag=key)
+
+        def estimate(seat: _Seat, requests: Iterable[Request]) -> Estimate:
             backend, mode = self.backend_for(seat.model), self._cache_mode
             return estimate_requests(
-                seat.model, backend, requests(judge), seat.concurrency, seat.log, mode
+                seat.model, backend, requests, seat.concurrency, seat.log, mode
             )
 
-        judged = (estimate(judge_seats[key], judge) for key, judge in self._judges.items())
-        return [estimate(seat, None), *judged]
+        judged = (estimate(judge_seats[key], to_judge(each)) for key, each in self._judges.items())
+        return [estimate(seat, (request for *_, request in asked())), *judged]
 
     def write(self, result: "Result") -> None:
         from pytest_paperlab.prompts.outputs import write_outputs

@@ -80,3 +80,21 @@ def test_a_run_with_no_verdict_does_not_widen_the_next_rerun(pytester, server, w
     server.requests.clear()
     run_pytest(pytester, "--lf").assert_outcomes(failed=1)
     assert {request.model for request in server.requests} == {"bad"}
+
+
+def test_a_dry_run_counts_the_judges_requests_as_the_run_does(pytester, server):
+    server.answer = lambda request: "Score: 5" if request.model == "j" else f"<{request.prompt}>"
+    judge = {"name": "llm_judge", "model": model(server, "j"), "prompt": "Polite? {output}"}
+    data = [row | {"answer": "the same"} for row in rows(10)]
+    write_suite(pytester.path, server, data, metrics=[judge], repeats=2)
+
+    def to_send_and_saved():
+        run_pytest(pytester, "--paperlab-dry-run", "--paperlab-cache=reuse", "--paperlab-json=j")
+        summary = json.loads((pytester.path / "j").read_text())["evaluations"]["run.yaml"]
+        return [(each["requests"], each["saved"]) for each in summary["estimates"]]
+
+    assert to_send_and_saved() == [(20, 0), (20, 0)]
+    run_pytest(pytester, "--paperlab-limit=4")
+    assert to_send_and_saved() == [(12, 8), (12, 8)]
+    run_pytest(pytester, "--paperlab-cache=reuse")
+    assert len(server.requests) == 40
