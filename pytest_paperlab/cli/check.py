@@ -61,9 +61,11 @@ def _configs(path: Path) -> list[Path]:
 
 
 def _report(path: Path, evaluation: "Evaluation") -> Iterator[str]:
+    from pytest_paperlab.engine.runner import preflight
     from pytest_paperlab.reports.grid import grid_lines
     from pytest_paperlab.reports.terminal import estimates_table
 
+    preflight(evaluation)
     rows = evaluation.prepare()
     yield f"{path}: valid, {counted(len(rows), 'row')}"
     yield from (f"warning: {warning}" for warning in rows.warnings)

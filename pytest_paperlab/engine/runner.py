@@ -14,14 +14,19 @@ from pytest_paperlab.results.statistics import add_intervals, compare_models
 from pytest_paperlab.threads import in_thread
 
 
-def begin(evaluation: Evaluation) -> None:
-    """Once a run, before any request: refuse what can be refused, and ready the outputs."""
+def preflight(evaluation: Evaluation) -> None:
+    """Refuse what can be refused without sending or writing anything."""
     evaluation.prepare()
     updating, snapshot = evaluation.options.snapshot_update, evaluation.snapshot_path
     if updating and snapshot is None:
         raise PaperlabError("a snapshot lies beside its config file, so pass the path of one")
     if snapshot and (updating or any(gate.needs_snapshot for gate in evaluation.gates)):
         read_snapshot(snapshot)
+
+
+def begin(evaluation: Evaluation) -> None:
+    """Once a run, before any request: ready the outputs."""
+    preflight(evaluation)
     if evaluation.output_dir is not None:
         make_output_folder(evaluation.output_dir)
         evaluation.begin()

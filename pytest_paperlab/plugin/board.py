@@ -92,6 +92,7 @@ class Board:
 
     def post_estimates(self, labels: Sequence[str]) -> None:
         if not self._has_posted_estimates:
+            runner.preflight(self.evaluation)
             self._has_posted_estimates = True
             estimates = [each for label in labels for each in self.evaluation.estimate(label)]
             summary = {"estimates": [asdict(estimate) for estimate in estimates]}

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from pytest_paperlab.cli.main import app
 from pytest_paperlab.formats import has_config_name
 
-from support.suite import config, model, rows, write_suite
+from support.suite import config, model, rows, run_pytest, write_suite
 
 EXAMPLES = Path(__file__).parents[2] / "example_suites"
 
@@ -85,3 +85,13 @@ def test_the_schemas_accept_every_example():
 )
 def test_the_schema_knows_each_metrics_options(server, metric, valid):
     assert validator("run").is_valid(config(server, metrics=[metric])) is valid
+
+
+def test_check_and_a_dry_run_refuse_a_damaged_snapshot(pytester, server):
+    write_suite(pytester.path, server, gates=[{"metric": "exact_match", "max_drop": 0}])
+    (pytester.path / "run.snapshot.json").write_text("<<<<<<< HEAD")
+    result = paperlab("check", pytester.path)
+    assert result.exit_code == 2
+    assert "run.snapshot.json is damaged" in result.stderr
+    case = run_pytest(pytester, "--paperlab-dry-run").cases["test_model[m]"]
+    assert case.properties["error_code"] == "snapshot_damaged"
