@@ -14,6 +14,7 @@ from pytest_paperlab.inference.reply_log import CacheMode
 from pytest_paperlab.inference.retry import RetryPolicy
 from pytest_paperlab.inference.shared import SharedState
 from pytest_paperlab.results.early_stop import EarlyStop, why_not_early
+from pytest_paperlab.text import counted
 
 T = TypeVar("T")
 
@@ -99,6 +100,11 @@ class ModelRun:
             await asyncio.gather(*takers, return_exceptions=True)
         if stop and len(done) < len(order):
             # Rows that were in flight are saved, but the verdict rests on the drawn prefix.
+            if surplus := len(done) - observed:
+                self.notes.append(
+                    f"{counted(surplus, 'more row')} came back while earlier ones were awaited; "
+                    "the scores and the cost shown leave them out"
+                )
             done = {row: done[row] for row in order[:observed]}
             self.partial = f"stopped early after {observed:,} of {len(rows):,} rows"
         return dict(sorted(done.items()))

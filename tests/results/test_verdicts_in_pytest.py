@@ -5,6 +5,8 @@ import json
 import pytest
 import yaml
 
+from support.suite import wait_until
+
 
 @pytest.fixture
 def suite(pytester, server):
@@ -63,3 +65,19 @@ def test_ten_points_from_the_gate_take_a_tenth_of_the_requests(pytester, server,
         assert 0 < sum(request.model == model for request in server.requests) <= 500
     report = (pytester.path / "results-run" / "report.html").read_text(encoding="utf-8")
     assert "good: stopped early after" in report
+
+
+def test_rows_bought_behind_a_slow_one_are_accounted_for(pytester, server, suite):
+    suite(5000, [{"min": 0.5}], m=5000)
+
+    def answer(request):
+        if request is server.requests[0]:
+            wait_until(lambda: len(server.requests) >= 200)
+        return "yes"
+
+    server.answer = answer
+    pytester.runpytest_subprocess("--paperlab-early-stop", "--paperlab-json=run.json")
+    summary = json.loads((pytester.path / "run.json").read_text())
+    model = summary["evaluations"]["run.yaml"]["models"]["m"]
+    surplus = len(server.requests) - model["rows"]
+    assert model["warnings"][-1].startswith(f"{surplus:,} more rows came back")
