@@ -67,7 +67,7 @@ def build(
     from pytest_paperlab.toolcalls.benchmark.publish import publish
     from pytest_paperlab.toolcalls.conversations.tasks import convert
 
-    _check_endpoint(base_url, api_key_env)
+    _check_candidate(model, base_url, api_key_env)
     oracle, publication = None, out / "benchmark"
     if source.is_dir():
         from pytest_paperlab.toolcalls.benchmark.table import read_tasks
@@ -111,13 +111,16 @@ def build(
         _say(f"{key}, then run: {command}")
 
 
-def _check_endpoint(base_url: str | None, api_key_env: str) -> None:
+def _check_candidate(model: str | None, base_url: str | None, api_key_env: str) -> None:
     """Before anything is written, since a key given by mistake must not reach a file."""
     from pydantic import ValidationError
 
     from pytest_paperlab.config.validation import violations_of
     from pytest_paperlab.toolcalls.config.candidates import Api
+    from pytest_paperlab.toolcalls.config.screening import screen
 
+    for violation in screen(model):
+        raise PaperlabError(f"--model {violation.problem}; {violation.remedy}")
     try:
         Api(base_url=base_url or "http://localhost", api_key_env=api_key_env)
     except ValidationError as error:

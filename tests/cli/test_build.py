@@ -135,6 +135,25 @@ def test_json_yaml_and_shared_tools(build, pytester):
         assert [task.messages for task in build.tasks()] == [GOLD]
 
 
+def test_a_result_whose_rows_look_like_text_parts_stays_whole(build):
+    rows = [{"type": "alert", "text": "Storm", "id": 7}]
+    build([chat(USER, CALL, RESULT | {"content": rows}, ANSWER)])
+    assert json.loads(build.tasks()[0].messages[2]["content"]) == rows
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "conversations: [{}]"])
+def test_yaml_keeps_ids_and_what_was_said_as_written(build, pytester, form):
+    said = ["01234", "10:30", "3.10", "Yes"]
+    messages = ", ".join(
+        f"{{role: {role}, content: {text}}}" for text in said for role in ("user", "assistant")
+    )
+    conversation = f"{{id: 007, tools: [{{name: f}}], messages: [{messages}]}}"
+    (path := pytester.path / "chats.yaml").write_text(form.format(conversation))
+    assert build(path)[0] == 0
+    (task,) = build.tasks()
+    assert (task.task_id, [each["content"] for each in task.messages[::2]]) == ("007", said)
+
+
 def test_results_are_matched_to_calls_and_gaps_are_reported(build):
     turn, first, second = call_turn(*(("hold_crate", ARGUMENTS | {"days": n}, n) for n in (1, 2)))
     _, said = build(
@@ -178,6 +197,24 @@ def test_results_are_matched_to_calls_and_gaps_are_reported(build):
             """'hold_crate' breaks that tool's schema (days: "3" (string) is not of type""",
         ),
         (chat(USER, ANSWER, id="first"), "id: is taken"),
+        (chat(USER, say("assistant", [{"type": "tool_use"}])), "write calls as tool_calls"),
+        (chat(USER, ANSWER | {"toolCalls": CALL["tool_calls"]}), "has calls under 'toolCalls'"),
+        (
+            chat(USER, say("assistant", f"<tool_call>{TEXT}")),
+            "has a call in its text (<tool_call>)",
+        ),
+        (
+            chat(USER, say("assistant", None) | {"tool_calls": [{"name": "f", "args": ARGUMENTS}]}),
+            "tool_calls[0]: has 'args' and no 'arguments'; rename it",
+        ),
+        (
+            chat(USER, wire(function={"arguments": ..., "parameters": TEXT})),
+            "has 'parameters' and no 'arguments'",
+        ),
+        (
+            chat(tools=[{"name": "hold_crate", "inputSchema": FUNCTION["parameters"]}]),
+            "tools: 'hold_crate' has 'inputSchema' and no 'parameters'; rename it",
+        ),
     ],
 )
 def test_a_faulty_conversation_is_named_by_line(build, pytester, conversation, problem):
@@ -196,6 +233,7 @@ def test_a_faulty_conversation_is_named_by_line(build, pytester, conversation, p
     [
         ("a.jsonl", b"\n\n", "holds no conversation"),
         ("a.jsonl", b'\n{"messages": [\n{}\n{}', "a.jsonl:2: is not valid JSON"),
+        ("a.jsonl", b'{"mess', "a.jsonl:1: is not valid JSON: Unterminated string\n"),
         ("a.jsonl", b"\xff\xfe{\0", "not UTF-8"),
         ("a.json", b"[" * 100_000, "nested too deeply"),
         ("a.json", b'[\n{"messages": [\n{"role": "bot"}]}]', "a.json:3: [0].messages[0].role"),
@@ -231,7 +269,10 @@ def test_tools_that_endpoints_refuse(build):
     assert task.tools_present == task.required_tools == ["geo_area"]
 
 
-@pytest.mark.parametrize("option", ["--api-key-env=sk-hunter22", "--base-url=http://u:hunter22@h"])
+@pytest.mark.parametrize(
+    "option",
+    ["--api-key-env=sk-hunter22", "--base-url=http://u:hunter22@h", "--model=nvapi-hunter22"],
+)
 def test_a_key_given_by_mistake_reaches_no_file(build, pytester, option):
     status, said = build([chat()], option)
     assert (status, "hunter22" in said) == (2, False)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,12 @@ from pytest_paperlab.errors import PaperlabError
 _MAX_JSON_BYTES = 2 << 30
 _MAX_YAML_BYTES = 64 << 20
 _NEXT_VALUE = re.compile(r"\S")
+# YAML would turn a user's 01234 into 668, and 10:30 into 630.
+_AS_WRITTEN = [
+    (*conversation, *field)
+    for conversation in ((), ("*",), ("conversations", "*"))
+    for field in (("id",), ("task_id",), ("messages", "*", "content"), ("*", "content"))
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +31,13 @@ class Record:
     at: Location = ()
 
 
-def read_values(path: Path) -> Iterator[Record]:
+def read_values(path: Path, as_text: Collection[Location] = ()) -> Iterator[Record]:
     """The top-level values of a file: one in JSON or YAML, one a line in JSON Lines."""
     if path.suffix.lower() in (".yaml", ".yml"):
         document = read_document(path, max_bytes=_MAX_YAML_BYTES)
         if repeated := document.repeated_keys():
             raise document.error(repeated)
-        yield Record(document.data(), 1)
+        yield Record(document.data(as_text), 1)
         return
     text, decoder = _text(path), json.JSONDecoder()
     line, counted, end = 1, 0, 0
@@ -42,7 +48,8 @@ def read_values(path: Path) -> Iterator[Record]:
         except json.JSONDecodeError as error:
             # A line that was cut short is noticed only on the next one.
             at_fault = line if path.suffix.lower() == ".jsonl" else error.lineno
-            problem = Violation(f"is not valid JSON: {error.msg}", line=at_fault)
+            cause = error.msg.removesuffix(" at").removesuffix(" starting")
+            problem = Violation(f"is not valid JSON: {cause}", line=at_fault)
             raise ConfigError(path, [problem]) from None
         except (ValueError, RecursionError):
             problem = Violation("is nested too deeply, or holds a huge number", line=line)
@@ -52,7 +59,7 @@ def read_values(path: Path) -> Iterator[Record]:
 
 def read_records(path: Path) -> Iterator[Record]:
     """Each conversation. Keys beside a ``conversations`` list, such as tools, apply to all."""
-    for top in read_values(path):
+    for top in read_values(path, _AS_WRITTEN):
         value, at, shared = top.value, Location(), {}
         if isinstance(value, dict) and _lists_conversations(value.get("conversations")):
             shared, at = dict(value), ("conversations",)

@@ -1,6 +1,8 @@
 """The shapes in which conversations are exported, each read into OpenAI's current one."""
 
 import json
+import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -22,6 +24,25 @@ _ROLES = {
     "function": "tool",
     "observation": "tool",
 }
+_TEXT_PARTS = ("text", "input_text", "output_text")
+# What other formats call things. To pass over one would give a task with the wrong gold answer.
+_ARGUMENTS_KEY = re.compile("args|argument|param|input|^schema", re.IGNORECASE)
+_CALLS_KEY = re.compile("(tool|function)_?(call|invocation|use)s?", re.IGNORECASE)
+_CALL_MARKUP = re.compile(r"<tool_call>|<function_?call>|<function=\w+>|\[TOOL_CALLS]")
+_AS_TOOL_CALLS = "write calls as tool_calls, and their results as tool messages"
+
+
+def misnamed(entry: Json, wanted: str) -> str | None:
+    """The problem, if an entry has its arguments or their schema under another key."""
+    if entry.get(wanted) is not None:
+        return None
+    key = _filled_key(entry, _ARGUMENTS_KEY.search)
+    return key and f"has {key!r} and no {wanted!r}; rename it"
+
+
+def _filled_key(entry: Json, fits: Callable[[str], object]) -> str | None:
+    filled = (str(key) for key, value in entry.items() if value and value != "[]")
+    return next(filter(fits, filled), None)
 
 
 def _decoded(value: Any) -> Any:
@@ -37,13 +58,14 @@ def _decoded(value: Any) -> Any:
 def _text_of(content: Any, role: object) -> Any:
     parts = content if isinstance(content, list) else []
     if parts and all(
-        isinstance(part, dict) and "type" in part and "text" in part for part in parts
+        isinstance(part, dict) and part.get("type") in _TEXT_PARTS and "text" in part
+        for part in parts
     ):
         return "\n".join(str(part["text"]) for part in parts)
     if role == "tool" and not isinstance(content, str | None):
         return json.dumps(content, ensure_ascii=False, default=str)
     if parts:
-        raise ValueError("has a content part that is not text, which a benchmark cannot hold")
+        raise ValueError(f"has a content part that is not text; leave out media, {_AS_TOOL_CALLS}")
     return None if content == [] else content
 
 
@@ -61,6 +83,15 @@ class Call(_Shape):
     arguments: Annotated[Json, BeforeValidator(lambda value: _decoded(value or {}))] = Field(
         {}, validation_alias=AliasChoices(AliasPath("function", "arguments"), "arguments")
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _loses_no_arguments(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            inner = given["function"] if isinstance(given.get("function"), dict) else {}
+            if problem := misnamed(given | inner, "arguments"):
+                raise ValueError(problem)
+        return given
 
 
 class Message(_Shape):
@@ -83,7 +114,13 @@ class Message(_Shape):
             role, content, calls = "assistant", None, _decoded(content)
         role = _ROLES.get(str(role), role)
         calls = [calls] if isinstance(calls, dict) else calls
-        return given | {"role": role, "content": _text_of(content, role), "tool_calls": calls}
+        content = _text_of(content, role)
+        if role == "assistant" and not calls:
+            if key := _filled_key(given, _CALLS_KEY.fullmatch):
+                raise ValueError(f"has calls under {key!r}; {_AS_TOOL_CALLS}")
+            if markup := _CALL_MARKUP.search(str(content)):
+                raise ValueError(f"has a call in its text ({markup[0]}); {_AS_TOOL_CALLS}")
+        return given | {"role": role, "content": content, "tool_calls": calls}
 
 
 class Conversation(_Shape):

@@ -10,6 +10,7 @@ from pytest_paperlab.canonical import canonical_json
 from pytest_paperlab.config.violations import Invalid, Violation
 from pytest_paperlab.toolcalls.benchmark.rows import tool_names
 from pytest_paperlab.toolcalls.benchmark.task import Json
+from pytest_paperlab.toolcalls.conversations.shapes import misnamed
 
 _UNSAFE_IN_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 _LONGEST_NAME = 64
@@ -58,6 +59,8 @@ def _in_current_shape(tool: Any) -> Any:
     if not isinstance(function, dict) or tool.get("type", "function") != "function":
         return tool
     parameters = function.get("parameters") or function.get("input_schema")
+    if not parameters and (problem := misnamed(function, "parameters")):
+        raise ValueError(f"{function.get('name')!r} {problem}")
     current = {
         "name": function.get("name"),
         "description": function.get("description") or "",
