@@ -74,13 +74,19 @@ class Measurement:
             rows, at_once = workload.rows_of(run.label), config.limits.max_parallel_tasks
             visits = await run.visit(rows, self._visit, at_once, self._row_scores)
         begun = [visit for visit in visits.values() if visit]
-        if replies.mode == "replay":
-            # Nothing was sent, so these are not failures that anybody saw: they were never asked.
-            unsaved = sum(each.status in _NOT_ASKED for _, each in begun if each)
-            if unsaved:
-                missing = f"no saved reply for {counted(unsaved, 'task')}"
-                run.partial = "; ".join(filter(None, [run.partial, missing]))
+        if gap := self._gap([record for _, record in begun if record]):
+            run.partial = "; ".join(filter(None, [run.partial, gap]))
         return await in_thread(self._result, begun, run.evaluation.statistics.confidence)
+
+    def _gap(self, records: list[TaskRecord]) -> str | None:
+        """Why tasks that count as failed are no measurement, which rules out publication."""
+        unanswered = sum(record.status in _NOT_ASKED for record in records)
+        if unanswered and self._replies.mode == "replay":
+            # Nothing was sent, so these are not failures that anybody saw: they were never asked.
+            return f"no saved reply for {counted(unanswered, 'task')}"
+        if records and all(record.grade.non_candidate_stop for record in records):
+            return None if self._client.stopped else "the infrastructure failed every task"
+        return None
 
     async def _open_oracle(self, stack: AsyncExitStack, run_id: str) -> None:
         from pytest_paperlab.toolcalls.packs.oracle import open_oracle

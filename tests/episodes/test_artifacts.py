@@ -23,6 +23,7 @@ from support.episodes import (
     served_config,
     task_results,
 )
+from support.server import Response
 
 IO_CACHE = "candidate_io_cache.jsonl"
 WRONG = calling(("hold_crate", {"crate_id": "K-1", "days": "3"}))
@@ -126,6 +127,19 @@ def test_new_weights_are_asked_but_new_scoring_is_not(tmp_path, server):
     assert (len(server.requests), len(list((results / "previous").iterdir()))) == (12, 2)
 
 
+def test_a_cache_that_came_alone_is_kept_if_its_replies_do_not_fit(tmp_path, server):
+    results = tmp_path / "results"
+    run(crates(tmp_path, server))
+    handed_over = (results / IO_CACHE).read_bytes()
+    shutil.rmtree(results)
+    results.mkdir()
+    (results / IO_CACHE).write_bytes(handed_over)
+
+    longer = candidate(url=server.url, inference={"max_tokens": 4321})
+    run(served_config(tmp_path, server, candidates=[longer]))
+    assert [path.read_bytes() for path in results.glob("previous/*/*")] == [handed_over]
+
+
 def test_somebody_elses_report_is_not_overwritten(tmp_path, server):
     (tmp_path / "results").mkdir()
     (tmp_path / "results" / "report.html").write_text("mine")
@@ -170,6 +184,21 @@ def test_a_replay_that_lacks_replies_is_not_publishable(tmp_path, server):
     assert (report["publication_allowed"], report["non_publication_reasons"]) == (
         False,
         ["run.partial"],
+    )
+
+
+@pytest.mark.parametrize(("failing", "reasons"), [("Hold", ["run.partial"]), ("K-1", [])])
+def test_a_candidate_that_no_task_reached_is_not_publishable(tmp_path, server, failing, reasons):
+    config = crates(tmp_path, server, publication={"requested": True})
+    answer = server.answer
+    server.answer = lambda request: (
+        Response(status=404) if failing in request.prompt else answer(request)
+    )
+    assert not run(config).passed
+    report = artifact(tmp_path)
+    assert (report["publication_allowed"], report["non_publication_reasons"]) == (
+        not reasons,
+        reasons,
     )
 
 

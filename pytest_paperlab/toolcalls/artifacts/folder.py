@@ -48,10 +48,10 @@ def claim(folder: Path, eval_config_hash: str) -> None:
                 (folder / name).rename(place / name)
 
 
-def keep_copy(folder: Path) -> None:
-    """Copy the artifacts to ``previous/``, unless this very report is there already."""
-    place = _place(folder, REPORT)
-    if not (place / REPORT).exists():
+def keep_copy(folder: Path, for_sake_of: str) -> None:
+    """Copy the artifacts to ``previous/``, unless this very file is there already."""
+    place = _place(folder, for_sake_of)
+    if not (place / for_sake_of).exists():
         with writing(place):
             place.mkdir(parents=True, exist_ok=True)
             for name in _ARTIFACTS:

@@ -14,6 +14,7 @@ from pytest_paperlab.files import file_stem, write_text
 from pytest_paperlab.inference.messages import Reply, RequestFailed
 from pytest_paperlab.inference.reply_log import CacheMode, ReplyLog
 from pytest_paperlab.toolcalls.artifacts.cache_file import CacheFile
+from pytest_paperlab.toolcalls.artifacts.folder import keep_copy
 from pytest_paperlab.toolcalls.artifacts.io_cache import IO_CACHE, IoRecords
 from pytest_paperlab.toolcalls.artifacts.trace_cache import TRACE_CACHE, TraceRecords
 from pytest_paperlab.toolcalls.benchmark.task import Json
@@ -80,6 +81,7 @@ async def _fill_logs(
     is_known = note.exists() and note.read_bytes() == file_hash(artifact).encode()
     if is_known and all(path.exists() for path in paths):
         return
+    all_logged = True
     async with AsyncExitStack() as stack:
         by_alias = {}
         for (candidate, entry_of), path in zip(readers, paths, strict=True):
@@ -91,9 +93,14 @@ async def _fill_logs(
                 alias = group[0]["payload"]["request"]["candidate_alias"]
                 if alias in by_alias and (entry := by_alias[alias][1](group)):
                     _put_if_newer(by_alias[alias][0], *entry)
+                else:
+                    all_logged = False
             except (LookupError, TypeError, ValueError, AttributeError, RequestFailed):
                 problem = f"the records of {group[0][cache.key]} are not in its format"
                 raise cache.invalid(artifact, problem) from None
+    if not (all_logged or is_known):
+        # The run will replace the only file that has these replies.
+        keep_copy(folder, cache.name)
     note_as_logged(folder, cache)
 
 

@@ -69,7 +69,7 @@ def write_artifacts(folder: Path, workload: Workload, result: Result, with_stand
         report, manifest = _report_and_manifest(workload, scored, not reasons)
     report |= head | {"non_publication_reasons": reasons}
     if earlier.get("publication_allowed") and earlier != report:
-        keep_copy(folder)
+        keep_copy(folder, REPORT)
     with writing(folder):
         (folder / MANIFEST).unlink(missing_ok=True)
     has_gaps = with_stand_ins or bool(result.partial)
