@@ -71,16 +71,23 @@ def build(
     oracle, publication = None, out / "benchmark"
     if source.is_dir():
         from pytest_paperlab.toolcalls.benchmark.table import read_tasks
-        from pytest_paperlab.toolcalls.packs.build import build_from_pack, write_held_out_block
+        from pytest_paperlab.toolcalls.packs.build import (
+            build_from_pack,
+            pack_to_build,
+            write_held_out_block,
+        )
 
         if tools or fix_tools or skip_invalid:
             raise PaperlabError("--tools, --fix-tools and --skip-invalid are for conversations")
-        oracle = _oracle_files(source, out)
+        if out.resolve().is_relative_to(source.resolve()):
+            raise PaperlabError(f"{out} is inside the pack, which it would change; build beside it")
+        pack = pack_to_build(source)
+        oracle = OracleFiles(pack.paths["manifest"], pack.backend_path or pack.paths["endpoint"])
         manifest = build_from_pack(
-            source, publication, seed=seed or 0, tasks_per_category=tasks_per_category
+            pack, publication, seed=seed or 0, tasks_per_category=tasks_per_category
         )
         tasks = read_tasks(manifest.with_name("benchmark.parquet"))
-        if block := write_held_out_block(source, out):
+        if block := write_held_out_block(pack, out):
             _say(f"The settings for a held-out run are in {block}.")
     else:
         if seed is not None or tasks_per_category is not None:
@@ -127,15 +134,6 @@ def _check_candidate(model: str | None, base_url: str | None, api_key_env: str) 
         first = next(violations_of(error, Api))
         option = first.field.replace("_", "-")
         raise PaperlabError(f"--{option} {first.problem}; {first.remedy}") from None
-
-
-def _oracle_files(folder: Path, out: Path) -> OracleFiles:
-    from pytest_paperlab.toolcalls.packs.pack import load_pack
-
-    if out.resolve().is_relative_to(folder.resolve()):
-        raise PaperlabError(f"{out} is inside the pack, which it would change; build beside it")
-    paths = load_pack(folder / "manifest.yaml").paths
-    return OracleFiles(paths["manifest"], paths.get("backend") or paths["endpoint"])
 
 
 def _tell_changes(converted: "Converted") -> None:

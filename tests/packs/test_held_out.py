@@ -81,9 +81,9 @@ def test_the_config_must_restate_the_policy(tmp_path, change):
 
 def test_the_block_that_a_build_writes_is_accepted(tmp_path):
     pack = make_pack(tmp_path / "pack", ports=WITH_SECRET, held_out=POLICY)
-    block = yaml.safe_load(write_held_out_block(pack.root, tmp_path).read_text())["held_out_eval"]
+    block = yaml.safe_load(write_held_out_block(pack, tmp_path).read_text())["held_out_eval"]
     assert check_policy(pack, HeldOutEval(**block)) is pack.held_out
-    assert write_held_out_block(make_pack(tmp_path / "plain").root, tmp_path) is None
+    assert write_held_out_block(make_pack(tmp_path / "plain"), tmp_path) is None
 
 
 DEEP = template("{port_id} {days}", [CALL | {"args": {"days": "{days}"}}])

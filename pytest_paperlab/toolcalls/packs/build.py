@@ -34,15 +34,19 @@ _PRIVATE_TASKS_PER_TEMPLATE = 5
 _TOOL_TIMEOUT_S = 10.0
 
 
+def pack_to_build(folder: Path) -> Pack:
+    return load_pack(folder / "manifest.yaml", BUILDING)
+
+
 def build_from_pack(
-    pack_dir: Path, out: Path, *, seed: int = 0, tasks_per_category: int | None = None
+    source: Pack | Path, out: Path, *, seed: int = 0, tasks_per_category: int | None = None
 ) -> Path:
     """Publish in the folder ``out``, and return the run manifest's path.
 
     The same pack and arguments give the same bytes. Without ``tasks_per_category``, a category
     gets up to 20 tasks, and at least one of each template.
     """
-    pack = load_pack(pack_dir / "manifest.yaml", BUILDING)
+    pack = source if isinstance(source, Pack) else pack_to_build(source)
     try:
         clock = parse_clock(pack.manifest.clock).isoformat()
     except PaperlabError as error:
@@ -78,9 +82,9 @@ def build_from_pack(
     )
 
 
-def write_held_out_block(pack_dir: Path, folder: Path) -> Path | None:
+def write_held_out_block(pack: Pack, folder: Path) -> Path | None:
     """Write what turns a scoring config into a held-out one, if the pack reserves anything."""
-    if (block := _held_out_block(load_pack(pack_dir / "manifest.yaml"))) is None:
+    if (block := _held_out_block(pack)) is None:
         return None
     sections = {
         "eval": {"mode": ["held_out_eval"]},
