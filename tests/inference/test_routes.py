@@ -3,9 +3,11 @@ import json
 import ssl
 import sys
 from datetime import date
+from importlib.metadata import version
 
 import pytest
 import trustme
+from packaging.version import Version
 
 from pytest_paperlab import Backend, Model, Reply, run
 from pytest_paperlab.config.secrets import redact, redact_settings, remember_secrets_in
@@ -14,7 +16,7 @@ from pytest_paperlab.inference.prices import price_of
 from pytest_paperlab.inference.providers import PROVIDERS, base_url_of, direct_backend
 
 from support.server import Response, Server, completion
-from support.suite import KEY, config, model, rows, write_suite
+from support.suite import KEY, config, model, rows, run_pytest, write_suite
 
 SETTINGS = {
     "temperature": 0.5,
@@ -130,10 +132,15 @@ def test_a_key_under_another_name_is_not_missing(server, monkeypatch):
     assert ask(server, entry, force_litellm=True).passed
 
 
+with_recent_litellm = pytest.mark.skipif(
+    Version(version("litellm")) < Version("1.88"), reason="it sends an empty key to the provider"
+)
+
+
 @pytest.mark.parametrize(
     ("model_id", "params", "said"),
     [
-        ("gemini/x", {}, "GEMINI_API_KEY"),
+        pytest.param("gemini/x", {}, "GEMINI_API_KEY", marks=with_recent_litellm),
         ("openai/o3-mini", {}, "OPENAI_API_KEY"),
         ("anthropic/x", {"api_key": KEY, "response_format": 5}, "response_format"),
     ],
@@ -144,6 +151,13 @@ def test_what_litellm_refuses_to_send_is_not_retried(server, monkeypatch, model_
     result = ask(server, {"id": model_id, "params": {"api_base": server.url, **params}})
     assert said in result.stopped
     assert (result.requests_sent, server.requests) == (1, [])
+
+
+def test_first_replies_stay_whole_while_litellms_threads_build_its_models(pytester, server):
+    pytester.makeconftest("import sys; sys.setswitchinterval(1e-4)")
+    write_suite(pytester.path, server, rows(32), concurrency=16)
+    case = run_pytest(pytester, "--paperlab-backend=litellm").cases["test_model[m]"]
+    assert (case.outcome, case.json("metric.exact_match")) == ("passed", 1)
 
 
 def test_an_unknown_provider_is_named(server):
