@@ -227,9 +227,11 @@ def test_a_server_that_died_is_replaced(tmp_path):
 
 
 CALLER = f"""
-import asyncio, pathlib, sys
+import asyncio, pathlib, signal, sys
 from pytest_paperlab.toolcalls.packs import oracle, pack, workers
 
+# A background job inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 workers.CAN_FORK = sys.argv[2] == "fork"
 
 async def main():
