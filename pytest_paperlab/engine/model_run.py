@@ -14,9 +14,10 @@ from pytest_paperlab.inference.reply_log import CacheMode
 from pytest_paperlab.inference.retry import RetryPolicy
 from pytest_paperlab.inference.shared import SharedState
 from pytest_paperlab.results.early_stop import EarlyStop, why_not_early
-from pytest_paperlab.text import counted
 
 T = TypeVar("T")
+
+_ROUNDS_AHEAD = 4
 
 #: A row's scores by metric key (None or absent: not scored), and whether it had an error.
 RowScores = tuple[Mapping[str, float | None], bool]
@@ -59,9 +60,10 @@ class ModelRun:
         work: Callable[[int], Awaitable[T]],
         concurrency: int,
         scores: Callable[[int, T], RowScores],
-    ) -> dict[int, T]:
-        """Do ``work`` for the rows that the options choose, and return its results in row order.
+    ) -> tuple[list[T], list[T]]:
+        """Do ``work`` for the rows that the options choose.
 
+        Returns the results to score, in row order, and those that came in past an early stop.
         ``scores`` is called only when the run may stop early. An exception from ``work`` cancels
         the other rows and is raised here.
         """
@@ -72,12 +74,22 @@ class ModelRun:
         )
         self.rows_planned = len(order)
         done: dict[int, T] = {}
-        waiting = iter(order)
+        waiting = enumerate(order)
         observed = 0
+        advanced = asyncio.Event()
+
+        async def is_needed(position: int, stop: EarlyStop) -> bool:
+            # Without a limit, the whole dataset could be bought while one reply is awaited.
+            while not stop.decided and position >= 2 * observed + _ROUNDS_AHEAD * concurrency:
+                advanced.clear()
+                await advanced.wait()
+            return not stop.decided
 
         async def take_rows() -> None:
             nonlocal observed
-            for row in waiting:
+            for position, row in waiting:
+                if stop and not await is_needed(position, stop):
+                    return
                 done[row] = await work(row)
                 self.rows_done += 1
                 if stop:
@@ -85,8 +97,7 @@ class ModelRun:
                     while not stop.decided and observed < len(order) and order[observed] in done:
                         stop.observe(*scores(order[observed], done[order[observed]]))
                         observed += 1
-                    if stop.decided:
-                        return
+                        advanced.set()
                 # Saved replies never wait, and Ctrl-C and the other models need their turn.
                 if self.rows_done % 256 == 0:
                     await asyncio.sleep(0)
@@ -98,16 +109,12 @@ class ModelRun:
             for taker in takers:
                 taker.cancel()
             await asyncio.gather(*takers, return_exceptions=True)
+        surplus = []
         if stop and len(done) < len(order):
             # Rows that were in flight are saved, but the verdict rests on the drawn prefix.
-            if surplus := len(done) - observed:
-                self.notes.append(
-                    f"{counted(surplus, 'more row')} came back while earlier ones were awaited; "
-                    "the scores and the cost shown leave them out"
-                )
-            done = {row: done[row] for row in order[:observed]}
+            surplus = [done.pop(row) for row in order[observed:] if row in done]
             self.partial = f"stopped early after {observed:,} of {len(rows):,} rows"
-        return dict(sorted(done.items()))
+        return [done[row] for row in sorted(done)], surplus
 
     def _early_stop(self, population: int) -> EarlyStop | None:
         evaluation, options = self.evaluation, self.evaluation.options

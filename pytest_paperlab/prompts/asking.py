@@ -112,7 +112,7 @@ class Asking:
                     scores[key] = fmean(scored)
         return scores, any(answer.outcome.error is not None for answer in answers)
 
-    def result(self, answers: Sequence[Answer]) -> ModelResult:
+    def result(self, answers: Sequence[Answer], surplus: Sequence[Answer]) -> ModelResult:
         client, size = self.model.client, len(self.dataset)
         return ModelResult(
             label=client.model.label,
@@ -122,14 +122,19 @@ class Asking:
                 key: metric.score([answer.sample_for(key) for answer in answers], size)
                 for key, metric in self.metrics.items()
             },
-            judgments={
-                key: [a.verdicts[key][0] for a in answers if a.verdicts and key in a.verdicts]
-                for key in self.judges
-            },
+            judgments=self._judgments(answers),
+            surplus=[answer.outcome for answer in surplus],
+            surplus_judgments=self._judgments(surplus),
             warnings=self._warnings(answers),
             stopped=f"stopped: {client.stopped}" if client.stopped else None,
             error_code=client.stopped.code if client.stopped else None,
         )
+
+    def _judgments(self, answers: Sequence[Answer]) -> dict[str, list[Outcome]]:
+        return {
+            key: [a.verdicts[key][0] for a in answers if a.verdicts and key in a.verdicts]
+            for key in self.judges
+        }
 
     def _warnings(self, answers: Sequence[Answer]) -> list[str]:
         replies = [reply for answer in answers for reply in answer.outcome.replies]

@@ -108,8 +108,9 @@ class PromptEvaluation(Evaluation):
             asking.stop_with_judges()
             in_flight = sum(each.concurrency for each in (seat, *judge_seats.values()))
             rows = range(len(self._dataset))
-            by_row = await run.visit(rows, asking.ask_row, in_flight, asking.row_scores)
-        return await in_thread(asking.result, [each for row in by_row.values() for each in row])
+            visited = await run.visit(rows, asking.ask_row, in_flight, asking.row_scores)
+        answers, surplus = ([each for row in part for each in row] for part in visited)
+        return await in_thread(asking.result, answers, surplus)
 
     def estimate(self, label: str) -> list[Estimate]:
         from pytest_paperlab.prompts.asking import request_for

@@ -134,7 +134,7 @@ def _comparison_lines(comparisons: Sequence[Comparison]) -> Iterator[str]:
 def _model_notes(model: ModelResult, rows: Rows) -> Iterator[Note]:
     if model.replies_reused:
         yield ("" if model.requests_sent else "replayed, not asked: ") + reuse_text(model), "cyan"
-    for key, outcomes in model.judgments.items():
+    for key, outcomes in model.judgments_bought.items():
         if cost := total_cost(outcomes):
             yield f"the judge of {key} cost another {cost_text(cost)}", ""
     yield from ((one_line(warning, 400), "yellow") for warning in model.warnings)

@@ -100,7 +100,7 @@ def _summary(result: Result) -> list[_Column]:
         column("Verdict", lambda model: verdict_text(model.verdict)),
         column("Caveats", lambda model: "; ".join(_caveats(result, model)) or None),
     ]
-    tokens = {model.label: total_tokens(model.outcomes) for model in models}
+    tokens = {model.label: total_tokens(model.bought) for model in models}
     level = confidence_text(result.confidence)
     for key in result.metric_keys:
         columns += [

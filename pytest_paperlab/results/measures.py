@@ -204,4 +204,7 @@ def run_measure(name: str, outcomes: Sequence[Outcome]) -> Measure:
 
 def run_measures(model: ModelResult) -> dict[str, float | None]:
     """What is measured on every run, whatever its metrics; None where it could not be."""
-    return {name: run_measure(name, model.outcomes).value for name in RUN_MEASURES}
+    return {
+        name: run_measure(name, model.bought if name == "cost_usd" else model.outcomes).value
+        for name in RUN_MEASURES
+    }

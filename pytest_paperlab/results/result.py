@@ -130,6 +130,9 @@ class ModelResult:
     scores: dict[str, Score]
     #: The judge's outcomes, by metric key.
     judgments: dict[str, list[Outcome]] = field(default_factory=dict)
+    #: What came in past an early stop: paid for, but not scored.
+    surplus: list[Outcome] = field(default_factory=list)
+    surplus_judgments: dict[str, list[Outcome]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     #: Why the model could not be measured to the end. It fails the test, whatever the gates say.
     stopped: str | None = None
@@ -152,8 +155,17 @@ class ModelResult:
         return (reply for outcome in self.outcomes for reply in outcome.replies)
 
     @property
+    def bought(self) -> list[Outcome]:
+        return self.outcomes + self.surplus
+
+    @property
+    def judgments_bought(self) -> dict[str, list[Outcome]]:
+        surplus = self.surplus_judgments
+        return {key: scored + surplus.get(key, []) for key, scored in self.judgments.items()}
+
+    @property
     def judge_outcomes(self) -> list[Outcome]:
-        return [outcome for each in self.judgments.values() for outcome in each]
+        return [outcome for each in self.judgments_bought.values() for outcome in each]
 
     @cached_property
     def row_count(self) -> int:
@@ -167,7 +179,7 @@ class ModelResult:
     @cached_property
     def cost_usd(self) -> float | None:
         """What the model's replies cost when they were bought; None if any cost is unknown."""
-        return total_cost(self.outcomes)
+        return total_cost(self.bought)
 
     @property
     def violations(self) -> list[str]:

@@ -28,7 +28,7 @@ def model_summary(model: ModelResult) -> dict[str, Any]:
             for key, score in model.scores.items()
         },
         "measures": run_measures(model),
-        "judge_cost_usd": {key: total_cost(each) for key, each in model.judgments.items()},
+        "judge_cost_usd": {key: total_cost(each) for key, each in model.judgments_bought.items()},
         "warnings": model.warnings,
     }
 

@@ -72,11 +72,13 @@ class Measurement:
             if config.eval.measurement != "trace":
                 await self._open_oracle(stack, run.shared.run_id)
             rows, at_once = workload.rows_of(run.label), config.limits.max_parallel_tasks
-            visits = await run.visit(rows, self._visit, at_once, self._row_scores)
-        begun = [visit for visit in visits.values() if visit]
+            visits, surplus = await run.visit(rows, self._visit, at_once, self._row_scores)
+        begun = [visit for visit in visits if visit]
         if gap := self._gap([record for _, record in begun if record]):
             run.partial = "; ".join(filter(None, [run.partial, gap]))
-        return await in_thread(self._result, begun, run.evaluation.statistics.confidence)
+        model = await in_thread(self._result, begun, run.evaluation.statistics.confidence)
+        model.surplus = [visit[0] for visit in surplus if visit]
+        return model
 
     def _gap(self, records: list[TaskRecord]) -> str | None:
         """Why tasks that count as failed are no measurement, which rules out publication."""

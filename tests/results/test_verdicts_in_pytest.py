@@ -1,11 +1,16 @@
 """Snapshots and early stopping, through pytest against the scripted server."""
 
 import json
+import time
+from collections import Counter
 
 import pytest
 import yaml
 
-from support.suite import wait_until
+from pytest_paperlab import run
+from pytest_paperlab.results.summary import model_summary
+
+from support.suite import config, model, rows, wait_until
 
 
 @pytest.fixture
@@ -61,23 +66,36 @@ def test_ten_points_from_the_gate_take_a_tenth_of_the_requests(pytester, server,
     result.stdout.fnmatch_lines(
         ["poor: accuracy 0.* < min 0.8 (*stopped early after * of 5,000 rows)"]
     )
-    for model in ("good", "poor"):
-        assert 0 < sum(request.model == model for request in server.requests) <= 500
+    for name in ("good", "poor"):
+        assert 0 < sum(request.model == name for request in server.requests) <= 500
     report = (pytester.path / "results-run" / "report.html").read_text(encoding="utf-8")
     assert "good: stopped early after" in report
 
 
-def test_rows_bought_behind_a_slow_one_are_accounted_for(pytester, server, suite):
-    suite(5000, [{"min": 0.5}], m=5000)
-
+def test_a_slow_reply_lets_few_rows_be_bought_and_all_count_in_the_cost(server):
     def answer(request):
         if request is server.requests[0]:
-            wait_until(lambda: len(server.requests) >= 200)
-        return "yes"
+            wait_until(lambda: len(server.requests) >= 128)
+            # Time for a run that knows no limit to buy on.
+            time.sleep(0.5)
+        return "Score: 5" if request.model == "judge" else request.prompt
 
     server.answer = answer
-    pytester.runpytest_subprocess("--paperlab-early-stop", "--paperlab-json=run.json")
-    summary = json.loads((pytester.path / "run.json").read_text())
-    model = summary["evaluations"]["run.yaml"]["models"]["m"]
-    surplus = len(server.requests) - model["rows"]
-    assert model["warnings"][-1].startswith(f"{surplus:,} more rows came back")
+    # The server counts 10 input tokens a request, so each costs a dollar.
+    price = {"input": 100_000, "output": 0}
+    settings = config(
+        server,
+        models=[model(server, price=price)],
+        metrics=[
+            "exact_match",
+            {"name": "llm_judge", "model": model(server, "judge", price=price)},
+        ],
+        gates=[{"metric": "exact_match", "min": 0.5}],
+        concurrency=16,
+    )
+    result = run(settings, data=rows(5000), early_stop=True).models["m"]
+    asked = Counter(request.model for request in server.requests)
+    assert result.row_count < asked["m"] < 250
+    summary = model_summary(result)
+    assert result.cost_usd == summary["measures"]["cost_usd"] == pytest.approx(asked["m"])
+    assert summary["judge_cost_usd"] == {"llm_judge": pytest.approx(asked["judge"])}

@@ -134,8 +134,8 @@ def usage_section(result: Result) -> Element:
     names = ["Replies", "Reused", "Latency p50", "Latency p95", "Tokens in", "Tokens out", "Cost"]
     lines = []
     for model in result.models.values():
-        lines.append(_usage(row_heading(model.label), model.outcomes))
-        for key, outcomes in model.judgments.items():
+        lines.append(_usage(row_heading(model.label), model.bought))
+        for key, outcomes in model.judgments_bought.items():
             lines.append(
                 _usage(row_heading(model.label, tag("small", f" judge of {key}")), outcomes)
             )
