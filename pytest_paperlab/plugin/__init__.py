@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     from pytest_paperlab.plugin.case import Case
     from pytest_paperlab.plugin.fixture import Paperlab
 
+# LiteLLM hides these when it is imported, but pytest forgets that after the test. Under
+# `-W error` they would fail the models of later files.
+_LITELLM_NOISE = (
+    "`ReadOnly` qualifier",
+    "Pydantic serializer warnings",
+    "conflict with protected namespace",
+    "attribute on the instance is deprecated",
+)
+
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
@@ -63,6 +72,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def pytest_itemcollected(item: pytest.Item) -> None:
     if "paperlab" in getattr(item, "fixturenames", ()):
         item.add_marker("paperlab")
+    if item.get_closest_marker("paperlab") and item.config.pluginmanager.has_plugin("warnings"):
+        item.add_marker(pytest.mark.filterwarnings(f"ignore:.*({'|'.join(_LITELLM_NOISE)})"))
 
 
 @pytest.fixture(scope="session")

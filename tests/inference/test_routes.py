@@ -160,6 +160,12 @@ def test_first_replies_stay_whole_while_litellms_threads_build_its_models(pytest
     assert (case.outcome, case.json("metric.exact_match")) == ("passed", 1)
 
 
+def test_litellms_own_warnings_fail_no_later_file(pytester, server):
+    write_suite(pytester.path / "first", server, models=[model(server, "o3-mini")])
+    write_suite(pytester.path / "later", server, models=[model(server, id="mistral/x")])
+    run_pytest(pytester, "-W", "error").assert_outcomes(passed=4)
+
+
 def test_an_unknown_provider_is_named(server):
     assert "no provider called 'opnai'" in ask(server, {"id": "opnai/x"}).stopped
 
