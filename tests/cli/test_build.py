@@ -197,6 +197,7 @@ def test_results_are_matched_to_calls_and_gaps_are_reported(build):
             """'hold_crate' breaks that tool's schema (days: "3" (string) is not of type""",
         ),
         (chat(USER, ANSWER, id="first"), "id: is taken"),
+        (chat(USER, ANSWER | {"weight": 0}), "has weight 0"),
         (chat(USER, say("assistant", [{"type": "tool_use"}])), "write calls as tool_calls"),
         (chat(USER, ANSWER | {"toolCalls": CALL["tool_calls"]}), "has calls under 'toolCalls'"),
         (

@@ -115,6 +115,10 @@ class Message(_Shape):
         role = _ROLES.get(str(role), role)
         calls = [calls] if isinstance(calls, dict) else calls
         content = _text_of(content, role)
+        if role == "assistant" and given.get("weight") == 0:
+            raise ValueError(
+                "has weight 0, which marks a turn not to imitate; if it is right, drop the weight"
+            )
         if role == "assistant" and not calls:
             if key := _filled_key(given, _CALLS_KEY.fullmatch):
                 raise ValueError(f"has calls under {key!r}; {_AS_TOOL_CALLS}")
