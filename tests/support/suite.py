@@ -79,8 +79,10 @@ def run_pytest(pytester, *args):
 
 def start_pytest(folder, *args):
     """pytest in a process group of its own, with Ctrl-C working as on a terminal."""
+    # With the default, `-n` would delete earlier runs' temporary folders before it exits.
+    temporary = f"--basetemp={folder / '.basetemp'}"
     return subprocess.Popen(
-        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *args],
+        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", temporary, *args],
         cwd=folder,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
