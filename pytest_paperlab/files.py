@@ -60,6 +60,12 @@ def make_output_folder(folder: Path) -> None:
             probe.write(b"\n")
 
 
+def typed_path(folder: Path, text: str) -> Path:
+    """A path as a user gave it: relative to the folder, and with ``~`` for a home."""
+    # Path.expanduser raises for a name that only starts with a tilde.
+    return folder / os.path.expanduser(text)  # noqa: PTH111
+
+
 def file_stem(name: str) -> str:
     """A file name for any label; labels that differ get names that differ, on any file system."""
     plain = re.sub(r"[^a-z0-9._-]+", "-", name.lower()).strip(".-")[:80]

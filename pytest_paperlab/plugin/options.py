@@ -4,11 +4,12 @@ import math
 import re
 from argparse import ArgumentTypeError
 from contextlib import suppress
-from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
+
+from pytest_paperlab.files import typed_path
 
 if TYPE_CHECKING:
     from pytest_paperlab.engine.options import RunOptions
@@ -82,8 +83,7 @@ def refuse_unfit_files(config: pytest.Config) -> None:
 
 def path_option(config: pytest.Config, name: str) -> Path | None:
     value: str | None = config.getoption(name)
-    # Path.expanduser raises for a name that only starts with a tilde.
-    return config.invocation_params.dir / expanduser(value) if value else None  # noqa: PTH111
+    return typed_path(config.invocation_params.dir, value) if value else None
 
 
 def project_path(config: pytest.Config, path: Path) -> Path:

@@ -1,7 +1,6 @@
 """A run.yaml as an Evaluation."""
 
 import asyncio
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from pytest_paperlab.engine.evaluation import Evaluation
 from pytest_paperlab.engine.options import RunOptions
 from pytest_paperlab.engine.sampling import chosen_rows
 from pytest_paperlab.errors import PaperlabError
-from pytest_paperlab.files import file_stem
+from pytest_paperlab.files import file_stem, typed_path
 from pytest_paperlab.inference.estimates import Estimate, estimate_requests, read_log
 from pytest_paperlab.inference.local import BATCH_SIZE
 from pytest_paperlab.inference.messages import Model, Request
@@ -173,7 +172,7 @@ class PromptEvaluation(Evaluation):
     def _seats(self, label: str) -> tuple[_Seat, dict[str, _Seat]]:
         config, folder = self.config, self.source.parent
         if config.cache.path is not None:
-            logs: Path | None = self._resolve(config.cache.path)
+            logs: Path | None = typed_path(folder, config.cache.path)
         elif self.origin and self.path and self._cache_mode != "refresh":
             logs = self.path.parent / "replies"
         else:
@@ -212,15 +211,11 @@ class PromptEvaluation(Evaluation):
         if self.config.dataset is None:
             remedy = "add `dataset: {path: ...}`, or pass `data` from Python"
             raise self._error([Violation("required key is missing", remedy, ("dataset",))])
-        path = self._resolve(self.config.dataset.path)
+        path = typed_path(self.source.parent, self.config.dataset.path)
         # Results that were archived or sent on, with the data put beside them.
         if self.origin and self.path and (beside := self.path.with_name(path.name)).exists():
             return beside
         return path
-
-    def _resolve(self, path: str) -> Path:
-        # Path.expanduser raises for a name that only starts with a tilde.
-        return self.source.parent / os.path.expanduser(path)  # noqa: PTH111
 
     def _error(self, violations: list[Violation]) -> PaperlabError:
         return self.document.error(violations) if self.document else ConfigError(None, violations)
